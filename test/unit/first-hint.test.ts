@@ -40,8 +40,8 @@ it("has these calls and hops in a row", async () => {
   expect(await countInARow()).toEqual({
     firstTask: { calls: 6, hops: 1 },
     nextTask: { calls: 2, hops: 0 },
-    teardown: { calls: 8, hops: 1 },
-    keptTeardown: { calls: 10, hops: 1 },
+    teardown: { calls: 7, hops: 1 },
+    keptTeardown: { calls: 9, hops: 1 },
   });
 });
 

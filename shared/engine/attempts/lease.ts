@@ -23,9 +23,13 @@ export interface Hold {
   refresh(): Promise<void>;
 }
 
-export function newLease(ports: Ports): Lease {
-  const epoch = ports.random.token().slice(0, 16);
-  return { owner: ports.owner, epoch, until: ports.clock.now() + ports.timing.lease };
+function newEpoch(ports: Ports): string {
+  return ports.random.token().slice(0, 16);
+}
+
+/** A lease that runs from now. One of no length is given up: its end is 0, which is past by every clock. */
+export function leaseFromNow(ports: Ports, epoch = newEpoch(ports), ms = ports.timing.lease): Lease {
+  return { owner: ports.owner, epoch, until: ms === 0 ? 0 : ports.clock.now() + ms };
 }
 
 /** Takes the lease if `claim` gives the attempt as it should then be. The hold tells whether that happened. */
@@ -35,23 +39,18 @@ export async function takeLease(
   seen: Stored<Attempt> | undefined,
   claim: (attempt: Attempt, now: number) => Attempt | undefined,
 ): Promise<Hold> {
-  const lease = newLease(ports);
+  const epoch = newEpoch(ports);
   const stored = await reviseAttempt(ports, refOf(attempt), seen, (current) => {
-    const now = ports.clock.now();
-    const claimed = current.lease?.epoch === lease.epoch ? undefined : claim(current, now);
-    return claimed ? { ...claimed, lease: { ...lease, until: now + ports.timing.lease } } : current;
+    const claimed = current.lease?.epoch === epoch ? undefined : claim(current, ports.clock.now());
+    return claimed ? { ...claimed, lease: leaseFromNow(ports, epoch) } : current;
   });
-  return holdOf(ports, stored, lease.epoch);
+  return holdOf(ports, stored, epoch);
 }
 
 /** For an executor that has tried to take the lease with this epoch. */
 export function holdOf(ports: Ports, taken: Stored<Attempt>, epoch: string): Hold {
   const ref = refOf(taken.value);
   let stored = taken;
-  const leased = (current: Attempt, leaseMs: number): Attempt => {
-    const until = leaseMs === 0 ? 0 : ports.clock.now() + leaseMs;
-    return { ...current, lease: { owner: ports.owner, epoch, until } };
-  };
   const isOurs = (current: Attempt): boolean => current.lease?.epoch === epoch;
   const record = async (change: (attempt: Attempt) => Attempt): Promise<void> => {
     stored = await reviseAttempt(ports, ref, stored, change);
@@ -68,8 +67,10 @@ export function holdOf(ports: Ports, taken: Stored<Attempt>, epoch: string): Hol
     },
     remaining: () => (isOurs(stored.value) ? (stored.value.lease?.until ?? 0) - ports.clock.now() : 0),
     record,
-    async decide(change, leaseMs = ports.timing.lease) {
-      await record((current) => (isOurs(current) ? leased(change(current), leaseMs) : current));
+    async decide(change, leaseMs) {
+      await record((current) =>
+        isOurs(current) ? { ...change(current), lease: leaseFromNow(ports, epoch, leaseMs) } : current,
+      );
       return isOurs(stored.value);
     },
     async refresh() {

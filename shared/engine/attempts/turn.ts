@@ -13,7 +13,7 @@ import { isTeardown } from "../../model/runs/sharing.ts";
 import type { Offer, Ports } from "../ports.ts";
 import { takeIn } from "../runs/take-in.ts";
 import { unwritten } from "../store/attempts.ts";
-import { holdOf, newLease } from "./lease.ts";
+import { holdOf, leaseFromNow } from "./lease.ts";
 import { boundsOf, claimAndWork, type Result, work } from "./work.ts";
 
 /** What an invocation keeps back for loading code and recording a result. */
@@ -59,7 +59,7 @@ export async function takeTurn(
     if (now + timeoutMs + graceMs + RESERVE_MS > deadline) return undefined;
 
     isFree = false;
-    const claim = { ...newLease(plain), at: now };
+    const claim = { ...leaseFromNow(plain), at: now };
     return {
       claim,
       settle(header) {

@@ -14,6 +14,7 @@ import {
   orderStop,
 } from "../../model/runs/attempt.ts";
 import type { Call } from "../../model/runs/calls.ts";
+import type { Header } from "../../model/runs/cancel.ts";
 import { type Code, codeOf, waitingOf } from "../../model/runs/kinds.ts";
 import { leakOf } from "../../model/runs/leak.ts";
 import { endedTasks, type Run } from "../../model/runs/run.ts";
@@ -26,7 +27,7 @@ import { attemptKey } from "../store/attempts.ts";
 import { storeValue } from "../store/blobs.ts";
 import type { Stored } from "../store/records.ts";
 import { loadWorkflow } from "../store/releases.ts";
-import { type Header, readHeader } from "../store/runs.ts";
+import { readHeader } from "../store/runs.ts";
 import { readerFor, runFacts, taskFacts } from "./host.ts";
 import { type Hold, objectionToClaim, takeLease, withRetries } from "./lease.ts";
 import { logWriter } from "./logs.ts";

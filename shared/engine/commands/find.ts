@@ -1,8 +1,9 @@
 import { findHeir, findWorkflow, type WorkflowSpec } from "../../model/app/manifest.ts";
 import { BelayError } from "../../model/errors.ts";
+import type { Header } from "../../model/runs/cancel.ts";
 import type { Ports } from "../ports.ts";
 import { readPauses } from "../store/pauses.ts";
-import { type Header, readHeader } from "../store/runs.ts";
+import { readHeader } from "../store/runs.ts";
 
 export function requireWorkflow(ports: Ports, id: string): WorkflowSpec {
   const { manifest } = ports.deployed;

@@ -2,7 +2,7 @@
 
 import { findHeir, type Release } from "../../model/app/manifest.ts";
 import { type Decision, type Delivery, headOf, keysOf } from "../../model/deliveries/delivery.ts";
-import type { Copy } from "../../model/runs/hints.ts";
+import type { DeliveryHint } from "../../model/runs/hints.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
 import { createRun } from "../runs/create-run.ts";
@@ -13,30 +13,26 @@ import { type Glance, glanceAtKey } from "../store/keys.ts";
 import { revise } from "../store/records.ts";
 import { findRelease } from "../store/releases.ts";
 import { applyRequest } from "./apply-request.ts";
-import { deliveryOfHint } from "./delivery-hints.ts";
+import { type Hinted, readHinted } from "./delivery-hints.ts";
 import { addRetiredRequests } from "./retired-workflows.ts";
 import type { SliceResult } from "./slices.ts";
 import { wakeWaits, writeOwedEntries } from "./wake-waits.ts";
 
-export async function applyDelivery(ports: Ports, ref: string, copy?: Copy): Promise<void> {
-  const stored = await deliveryOfHint(ports, ref, copy);
+export async function applyDelivery(ports: Ports, hint: DeliveryHint): Promise<void> {
+  const { stored, requests } = await readHinted(ports, hint);
   if (stored?.value.dueAt === undefined) return;
   const delivery = stored.value;
+  const { ref } = delivery;
 
-  const retryTimes = await applyRequests(ports, delivery, delivery.requests);
+  const retryTimes = await applyRequests(ports, delivery, delivery.requests, requests);
   // A start that fails does not keep the waits from waking.
-  let woken: SliceResult = { kind: "done" };
-  let glances: Glance[] | undefined;
-  const willRetry = (error: unknown): undefined =>
-    void ports.telemetry.warn("Could not look for the runs of workflows that are no longer deployed.", error);
-  const decisions = await startRuns(ports, delivery).finally(async () => {
-    // G9: the delivery's entries must be there before the waits are read.
-    await writeOwedEntries(ports, delivery);
-    glances = await forAll(keysOf(delivery), ({ key }) => glanceAtKey(ports, key)).catch(willRetry);
-    if (glances?.some(({ hasWaits }) => hasWaits) ?? true) woken = await wakeWaits(ports, delivery);
-  });
+  const [starting] = await Promise.allSettled([startRuns(ports, delivery)]);
+  const { glances, woken } = await lookUnderKeys(ports, delivery);
+  if (starting.status === "rejected") throw starting.reason;
+  const decisions = starting.value;
+
   const matchedBy = (): Promise<Release | undefined> => releaseThatMatched(ports, delivery);
-  const retired = glances && (await addRetiredRequests(ports, delivery, glances, matchedBy).catch(willRetry));
+  const retired = glances && (await addRetiredRequests(ports, delivery, glances, matchedBy).catch(willRetry(ports)));
   retryTimes.push(...(await applyRequests(ports, delivery, retired ?? [])));
   const now = ports.clock.now();
   const { waking, wakeAt } = nextWaking(ports, woken, now);
@@ -59,14 +55,32 @@ export async function applyDelivery(ports: Ports, ref: string, copy?: Copy): Pro
   if (!done) await sendHints(ports, [{ kind: "delivery", ref, at: dueAt }]);
 }
 
-/** Gives the times at which to go on with those that are still pending. */
+/** Gives the times at which to go on with those that are still pending. `seen` are requests under its own key. */
 function applyRequests(
   ports: Ports,
   delivery: Delivery,
   workflows: readonly string[],
+  seen: Hinted["requests"] = [],
 ): Promise<(number | undefined)[]> {
-  const requests = keysOf(delivery).flatMap((key) => workflows.map((workflow) => ({ key, workflow })));
-  return forAll(requests, ({ key, workflow }) => applyRequest(ports, delivery, key, workflow));
+  const requests = keysOf(delivery).flatMap((on) => workflows.map((workflow) => ({ on, workflow })));
+  return forAll(requests, ({ on, workflow }) => {
+    const known = seen.find(({ value }) => on.key === delivery.key && value.workflow === workflow);
+    return applyRequest(ports, delivery, on, workflow, known);
+  });
+}
+
+/** Sees what is under the delivery's keys, and wakes any waits there. There are no `glances` if that read failed. */
+async function lookUnderKeys(ports: Ports, delivery: Delivery): Promise<{ glances?: Glance[]; woken: SliceResult }> {
+  // G9: the delivery's entries must be there before the waits are read.
+  await writeOwedEntries(ports, delivery);
+  const glances = await forAll(keysOf(delivery), ({ key }) => glanceAtKey(ports, key)).catch(willRetry(ports));
+  const mayHaveWaits = glances?.some(({ hasWaits }) => hasWaits) ?? true;
+  return { glances, woken: mayHaveWaits ? await wakeWaits(ports, delivery) : { kind: "done" } };
+}
+
+function willRetry(ports: Ports): (error: unknown) => undefined {
+  return (error) =>
+    void ports.telemetry.warn("Could not look for the runs of workflows that are no longer deployed.", error);
 }
 
 function nextWaking(ports: Ports, woken: SliceResult, now: number): { waking: Delivery["waking"]; wakeAt: number } {

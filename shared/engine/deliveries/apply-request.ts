@@ -1,5 +1,6 @@
 import { type CancelRequest, type Delivery, type OtherKey, requestOf } from "../../model/deliveries/delivery.ts";
 import { messageOf } from "../../model/errors.ts";
+import type { Header } from "../../model/runs/cancel.ts";
 import { cancelFor, reach } from "../../model/runs/cancel.ts";
 import { backoff } from "../../model/runs/fold.ts";
 import type { Link } from "../../model/runs/resource.ts";
@@ -11,24 +12,28 @@ import { Unreadable } from "../store/codec.ts";
 import { deleteLink, readLinks } from "../store/keys.ts";
 import { read, revise, type Stored } from "../store/records.ts";
 import { requestPlace } from "../store/requests.ts";
-import { type Header, postMail, readHeader } from "../store/runs.ts";
+import { postMail, readHeader } from "../store/runs.ts";
 import { postToEach, type SliceResult, throughSlice } from "./slices.ts";
 
 /** With a backoff from one second, the tries span a quarter of an hour. */
 const MAX_FAILURES = 11;
 
-/** Cancels one slice of the runs on the key. Gives the time at which to go on, if the request is still pending. */
+/**
+ * Cancels one slice of the runs on the key. Gives the time at which to go on, if the request is still pending.
+ * `seen` saves the read of the request.
+ */
 export async function applyRequest(
   ports: Ports,
   delivery: Delivery,
   on: OtherKey,
   workflow: string,
+  seen?: Stored<CancelRequest>,
 ): Promise<number | undefined> {
   const { ref, position } = delivery;
   const { key } = on;
   const place = requestPlace(ports, key, { workflow, ref, position });
   // Read by its key: a query can show the delivery's transaction half done.
-  const stored = (await read(place)) ?? (await copyRequest(ports, delivery, on, workflow));
+  const stored = seen ?? (await read(place)) ?? (await copyRequest(ports, delivery, on, workflow));
   if (stored?.value.status !== "pending") return undefined;
   const request = stored.value;
 

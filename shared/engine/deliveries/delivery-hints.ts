@@ -3,18 +3,33 @@
  * first, which saves a second trip through a queue. That function may be busy, so `apply` is told too, a second later.
  */
 import { findHeir, type Manifest, type TaskSpec, type WorkflowSpec } from "../../model/app/manifest.ts";
-import type { Delivery } from "../../model/deliveries/delivery.ts";
-import type { Copy, Hint } from "../../model/runs/hints.ts";
+import type { CancelRequest, Delivery } from "../../model/deliveries/delivery.ts";
+import type { Copy, DeliveryHint, Hint } from "../../model/runs/hints.ts";
 import { attemptKindOf, codeOf } from "../../model/runs/kinds.ts";
 import type { InboxPorts } from "../ports.ts";
-import { fromText, toText } from "../store/codec.ts";
+import { type Codec, fromText, toText } from "../store/codec.ts";
 import { DELIVERY, readDelivery } from "../store/deliveries.ts";
 import type { Stored } from "../store/records.ts";
+import { REQUEST } from "../store/requests.ts";
 
-export function hintsForNew(ports: InboxPorts, { value, rev }: Stored<Delivery>): Hint[] {
+/** A delivery, and those of its cancel requests that need not be read. */
+export interface Hinted {
+  readonly stored: Stored<Delivery> | undefined;
+  readonly requests: readonly Stored<CancelRequest>[];
+}
+
+export function hintsForNew(
+  ports: InboxPorts,
+  { value, rev }: Stored<Delivery>,
+  made: readonly CancelRequest[],
+): Hint[] {
   const hint = { kind: "delivery", ref: value.ref } as const;
   const by = executorFor(ports.deployed.manifest, value);
-  const first = { ...hint, by, copy: { ...toText(DELIVERY, value), rev } };
+  // A request that names tasks can be too long for a message.
+  const requests = made
+    .filter(({ targets }) => targets.run)
+    .map((request) => ({ ...toText(REQUEST, request), rev: 1 }));
+  const first = { ...hint, by, copy: { ...toText(DELIVERY, value), rev }, requests };
   return by ? [first, { ...hint, at: ports.clock.now() + ports.timing.headStart }] : [first];
 }
 
@@ -33,13 +48,15 @@ function executorFor(manifest: Manifest, { starts, requests }: Delivery): "worke
     : undefined;
 }
 
-/** The hint's copy while that is fresh. After the head start, `apply` has most likely finished with the delivery. */
-export async function deliveryOfHint(
-  ports: InboxPorts,
-  ref: string,
-  copy?: Copy,
-): Promise<Stored<Delivery> | undefined> {
-  const sent = copy && { value: fromText(DELIVERY, copy.format, () => copy.text), rev: copy.rev };
-  const isFresh = sent && ports.clock.now() < sent.value.position.receivedAt + ports.timing.headStart;
-  return isFresh ? sent : readDelivery(ports, ref);
+/** The hint's copies while they are fresh. After the head start, `apply` has most likely finished with the delivery. */
+export async function readHinted(ports: InboxPorts, { ref, copy, requests = [] }: DeliveryHint): Promise<Hinted> {
+  const stored = copy && fromCopy(DELIVERY, copy);
+  if (stored && ports.clock.now() < stored.value.position.receivedAt + ports.timing.headStart) {
+    return { stored, requests: requests.map((request) => fromCopy(REQUEST, request)) };
+  }
+  return { stored: await readDelivery(ports, ref), requests: [] };
+}
+
+function fromCopy<T>(codec: Codec<T>, { format, text, rev }: Copy): Stored<T> {
+  return { value: fromText(codec, format, () => text), rev };
 }

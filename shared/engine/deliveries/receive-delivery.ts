@@ -3,6 +3,7 @@
 import type { Receipt } from "../../model/api/views.ts";
 import { findHeir } from "../../model/app/manifest.ts";
 import {
+  type CancelRequest,
   type Decision,
   type Delivery,
   isDuplicate,
@@ -24,7 +25,7 @@ import { readBlob, writeBlob } from "../store/blobs.ts";
 import { deliveryPlace, keyEntrySwap, readDelivery } from "../store/deliveries.ts";
 import { deliveryRef } from "../store/ids.ts";
 import { readPauses } from "../store/pauses.ts";
-import { commit, contention, hasExpired, ownedExpiry, read, type Swap, swapOf } from "../store/records.ts";
+import { commit, contention, create, ownedExpiry, read, type Swap, swapOf } from "../store/records.ts";
 import { requestPlace } from "../store/requests.ts";
 import { hintsForNew } from "./delivery-hints.ts";
 import { keysFor } from "./delivery-keys.ts";
@@ -51,6 +52,8 @@ const NOTES = {
 
 interface Effects {
   readonly delivery: Delivery;
+  /** The cancel requests that this round adds under its own key, and the swaps that store them. */
+  readonly made: readonly CancelRequest[];
   readonly requests: readonly Swap[];
   /** The same requests under its other keys. */
   readonly copies: readonly Swap[];
@@ -97,18 +100,9 @@ export async function receiveDelivery(ports: InboxPorts, arrival: Description, h
   const swaps = (recoveredAs ? [...effects.requests, ...effects.copies] : all).slice(0, ROOM);
   const fits = recoveredAs || entries.every((each) => swaps.includes(each));
   const delivery: Delivery = fits ? effects.delivery : { ...effects.delivery, owesEntries: true };
-  const store = (rev: number): ReturnType<typeof commit> =>
-    commit(ports.inbox, swapOf(ports, deliveryPlace(ports, ref), delivery, rev), ...swaps);
-
-  let rev = 0;
-  let result = await store(rev);
-  // A record past retention counts as gone, whether or not TTL has got to it.
-  if (!result.won && result.current && hasExpired(result.current, receivedAt)) {
-    rev = result.current.rev as number;
-    result = await store(rev);
-  }
-  if (result.won) await sendHints(ports, hintsForNew(ports, { value: delivery, rev: rev + 1 }));
-  const receipt = result.won ? { deliveryId, outcome: outcomeOf(delivery) } : await redeliver(ports, ref);
+  const { won, current } = await create(ports, deliveryPlace(ports, ref), delivery, ...swaps);
+  if (won) await sendHints(ports, hintsForNew(ports, { value: delivery, rev: current?.rev as number }, effects.made));
+  const receipt = won ? { deliveryId, outcome: outcomeOf(delivery) } : await redeliver(ports, ref);
   if (!receipt) throw contention(`delivery ${deliveryId}`);
   ports.telemetry.metric("webhooks.deliveries", 1, { outcome: receipt.outcome });
   return receipt;
@@ -190,11 +184,9 @@ function withEffects(ports: InboxPorts, before: Delivery, matched: Matched): Eff
   );
   const requested = [...before.requests, ...(before.recoveredAs?.requests ?? [])];
   const cancels = matched.cancels.filter(({ workflow }) => !requested.includes(workflow));
+  const made = cancels.map(({ workflow, targets }) => requestOf(before, workflow, targets));
   const [requests = [], ...copies] = keysOf(before).map(({ key, keyings }) =>
-    cancels.map(({ workflow, targets }) => {
-      const request = { ...requestOf(before, workflow, targets), keyings };
-      return swapOf(ports, requestPlace(ports, key, request), request, 0);
-    }),
+    made.map((request) => swapOf(ports, requestPlace(ports, key, request), { ...request, keyings }, 0)),
   );
   const formerNames = [
     ...(before.formerNames ?? []),
@@ -213,7 +205,7 @@ function withEffects(ports: InboxPorts, before: Delivery, matched: Matched): Eff
     ],
     dueAt: ports.clock.now() + ports.timing.recheck,
   };
-  return { delivery, requests, copies: copies.flat() };
+  return { delivery, made, requests, copies: copies.flat() };
 }
 
 async function failedRequests(ports: InboxPorts, delivery: Delivery): Promise<Swap[]> {

@@ -1,11 +1,11 @@
 import type { Bookmark } from "../../model/deliveries/delivery.ts";
+import type { Header } from "../../model/runs/cancel.ts";
 import type { Hint } from "../../model/runs/hints.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
 import { advanceOrHint } from "../runs/advance.ts";
 import { sendHints } from "../send-hints.ts";
 import type { Records } from "../store/keys.ts";
-import type { Header } from "../store/runs.ts";
 
 /** A delivery that reaches more runs than this leaves their steps to hints, so that it ends within one invocation. */
 const ADVANCE_INLINE = 16;

@@ -1,7 +1,7 @@
 import { type Delivery, keysOf } from "../../model/deliveries/delivery.ts";
 import { type Message, matchesAny } from "../../model/deliveries/routing.ts";
 import type { AttemptRef } from "../../model/runs/attempt.ts";
-import type { Mail } from "../../model/runs/cancel.ts";
+import type { Header, Mail } from "../../model/runs/cancel.ts";
 import { objectionTo } from "../../model/runs/run.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
@@ -11,7 +11,7 @@ import { keyEntrySwap } from "../store/deliveries.ts";
 import { type Records, readWaits, unregisterWait } from "../store/keys.ts";
 import { commit } from "../store/records.ts";
 import { loadWorkflow } from "../store/releases.ts";
-import { type Header, postMail, readHeader } from "../store/runs.ts";
+import { postMail, readHeader } from "../store/runs.ts";
 import { postToEach, type SliceResult, throughSlice } from "./slices.ts";
 
 /** Writes the entries under its other keys for which the delivery's transaction had no room. */

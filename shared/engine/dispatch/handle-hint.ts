@@ -35,8 +35,8 @@ export async function handleHint(ports: Ports, hint: Hint, deadline: number): Pr
 async function dispatch(ports: Ports, hint: Hint, deadline: number): Promise<void> {
   switch (hint.kind) {
     case "delivery":
-      if (!hint.by) return applyDelivery(ports, hint.ref, hint.copy);
-      return takeTurn(ports, hint, deadline, (turn) => applyDelivery(turn.ports, hint.ref, hint.copy));
+      if (!hint.by) return applyDelivery(ports, hint);
+      return takeTurn(ports, hint, deadline, (turn) => applyDelivery(turn.ports, hint));
     case "run": {
       const { resend, backedUp, from } = hint;
       return advanceById(ports, hint.run, { readAll: true, resend, backedUp, from });

@@ -1,7 +1,9 @@
 /** Advances a run, one step after another. Whoever has just changed something calls it at once, with no hint between. */
+
+import type { Header } from "../../model/runs/cancel.ts";
 import type { Ports } from "../ports.ts";
 import { sendHints } from "../send-hints.ts";
-import { type Header, readHeader } from "../store/runs.ts";
+import { readHeader } from "../store/runs.ts";
 import { type AdvanceOptions, type Step, step } from "./step.ts";
 
 /** Past either bound, the rest is left to a hint. One later swap then folds many results. */

@@ -1,12 +1,13 @@
 import type { CancelRequest } from "../../model/deliveries/delivery.ts";
 import { cancelConditions } from "../../model/deliveries/routing.ts";
+import type { Header } from "../../model/runs/cancel.ts";
 import { cancelFor, effectOf, reach, subjectOf } from "../../model/runs/cancel.ts";
 import type { Run } from "../../model/runs/run.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
 import { loadWorkflow } from "../store/releases.ts";
 import { readRequestsSince } from "../store/requests.ts";
-import { type Header, postMail } from "../store/runs.ts";
+import { postMail } from "../store/runs.ts";
 import { readCandidates } from "./candidates.ts";
 import { familyOf } from "./family.ts";
 import { isRetired, requestFor, requestToMatch } from "./own-conditions.ts";

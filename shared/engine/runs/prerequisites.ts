@@ -7,6 +7,7 @@
 import { graphOf, taskOf } from "../../model/app/graph.ts";
 import { findLimit, type LimitSpec, type Release, type WorkflowSpec } from "../../model/app/manifest.ts";
 import { assert } from "../../model/assert.ts";
+import type { Header } from "../../model/runs/cancel.ts";
 import type { Cell } from "../../model/runs/cell.ts";
 import { holderOf, type Ticket } from "../../model/runs/limit.ts";
 import { isTornDown, limitOf, placeOfSetup, withPlaces } from "../../model/runs/places.ts";
@@ -16,7 +17,6 @@ import type { Ports } from "../ports.ts";
 import { executorId, leakIdsOf } from "../store/ids.ts";
 import { readOpenLeaks } from "../store/leaks.ts";
 import { joinLine, leaveLine, returnTicket } from "../store/limits.ts";
-import type { Header } from "../store/runs.ts";
 import type { Interrupted } from "./earlier-cancels.ts";
 import { keepPlace } from "./ownership.ts";
 import { serveLimit } from "./serve-limit.ts";

@@ -4,13 +4,14 @@
  * that write even if its writer crashes.
  */
 
+import type { Header } from "../../model/runs/cancel.ts";
 import { isOfCleanup, type Leak } from "../../model/runs/leak.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
 import { sendHints } from "../send-hints.ts";
 import { resolveLeak } from "../store/leaks.ts";
 import { read } from "../store/records.ts";
-import { type Header, postReview, readHeader } from "../store/runs.ts";
+import { postReview, readHeader } from "../store/runs.ts";
 import { slotPlace } from "../store/slots.ts";
 
 /** Makes a run's step at once, in place of a hint. */

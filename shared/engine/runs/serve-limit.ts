@@ -8,6 +8,7 @@
  * A grant is a swap of the limit, then mail to the run, then a swap that notes the mail. The limit is due in between.
  */
 import { findLimit, type LimitSpec } from "../../model/app/manifest.ts";
+import type { Header } from "../../model/runs/cancel.ts";
 import type { Hint } from "../../model/runs/hints.ts";
 import {
   type Claim,
@@ -30,7 +31,7 @@ import { sendHints } from "../send-hints.ts";
 import { readAttempts } from "../store/attempts.ts";
 import { forgetReturn, LIMIT, leaveLine, limitPlace, readLine, readReturns } from "../store/limits.ts";
 import { commit, contention, decode, read, type Stored, swapOf } from "../store/records.ts";
-import { type Header, postMail, readHeader } from "../store/runs.ts";
+import { postMail, readHeader } from "../store/runs.ts";
 
 /** Each round grants at most a slice. What is left after these goes to a hint. */
 const ROUNDS = 3;

@@ -20,6 +20,7 @@
 import { graphOf } from "../../model/app/graph.ts";
 import type { WorkflowSpec } from "../../model/app/manifest.ts";
 import { isNewsToReport } from "../../model/github/report.ts";
+import type { Header } from "../../model/runs/cancel.ts";
 import type { Hint } from "../../model/runs/hints.ts";
 import { opensItself } from "../../model/runs/kinds.ts";
 import { hasDealings, owesSomething } from "../../model/runs/owner.ts";
@@ -33,7 +34,7 @@ import { attemptHint, sendHints } from "../send-hints.ts";
 import { recordDecision } from "../store/deliveries.ts";
 import { attemptRef } from "../store/ids.ts";
 import { loadWorkflow } from "../store/releases.ts";
-import { type Header, sameRun } from "../store/runs.ts";
+import { sameRun } from "../store/runs.ts";
 import { leaveKey } from "./admit.ts";
 import { tellParent } from "./children.ts";
 import type { Interrupted } from "./earlier-cancels.ts";

@@ -1,10 +1,11 @@
 import { graphOf } from "../../model/app/graph.ts";
 import type { WorkflowSpec } from "../../model/app/manifest.ts";
+import type { Header } from "../../model/runs/cancel.ts";
 import { type Run, stopCauseFor, withCells } from "../../model/runs/run.ts";
 import { newlyUnderWay } from "../../model/runs/sharing.ts";
 import type { Ports } from "../ports.ts";
 import { attemptRef } from "../store/ids.ts";
-import { type Header, swapHeader } from "../store/runs.ts";
+import { swapHeader } from "../store/runs.ts";
 
 /**
  * Swaps a header. If the invocation can run one of the attempts that this queues, the same write claims it.

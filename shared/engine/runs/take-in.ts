@@ -6,11 +6,12 @@
  * The first on a list waits for the others, and makes one step for all. If it dies, the run's recheck finds them.
  */
 import type { Attempt } from "../../model/runs/attempt.ts";
+import type { Header } from "../../model/runs/cancel.ts";
 import type { Run } from "../../model/runs/run.ts";
 import { widthOf } from "../../model/runs/sharing.ts";
 import type { Key, Ports } from "../ports.ts";
 import { expiry, type Stored } from "../store/records.ts";
-import { type Header, readHeader } from "../store/runs.ts";
+import { readHeader } from "../store/runs.ts";
 import { advance, advanceById } from "./advance.ts";
 import { shortId } from "./reconcile-attempts.ts";
 

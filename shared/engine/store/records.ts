@@ -80,16 +80,35 @@ export function swapOf<T>(ports: Basics, place: Place<T>, value: T, rev: number)
   return { item: encode(place.codec, place.key, value, fields), expect: rev === 0 ? { pk: null } : { rev } };
 }
 
-/** Writes the swaps, all or none. `current` is the first one's item, if that is the one that had changed. */
-export async function commit(
-  table: Table,
-  first: Swap,
-  ...rest: readonly Swap[]
-): Promise<{ readonly won: boolean; readonly current: Item | undefined }> {
+export interface Committed {
+  readonly won: boolean;
+  /** The first swap's item if they were won, and otherwise the item that was in the way. */
+  readonly current: Item | undefined;
+}
+
+/** Writes the swaps, all or none. */
+export async function commit(table: Table, first: Swap, ...rest: readonly Swap[]): Promise<Committed> {
   const result = await (rest.length === 0 ? table.put(first.item, first.expect) : table.putAll([first, ...rest]));
   if (result.kind === "written") return { won: true, current: first.item };
   // The SDK repeats a write whose answer was lost, and the repeat then fails against the write itself.
   return { won: result.current?.nonce === first.item.nonce, current: result.current };
+}
+
+/**
+ * Stores a new record, together with any other swaps. One that is past retention counts as gone, whether or not TTL has
+ * got to it, so the new one can take its place.
+ */
+export async function create<T>(
+  ports: Basics,
+  place: Place<T>,
+  value: T,
+  ...rest: readonly Swap[]
+): Promise<Committed> {
+  const first = await commit(place.table, swapOf(ports, place, value, 0), ...rest);
+  if (first.won || !first.current || !hasExpired(first.current, ports.clock.now())) return first;
+  const second = await commit(place.table, swapOf(ports, place, value, first.current.rev as number), ...rest);
+  // TTL may have deleted it between the two.
+  return second.current ? second : commit(place.table, swapOf(ports, place, value, 0), ...rest);
 }
 
 export async function read<T>(place: Place<T>): Promise<Stored<T> | undefined> {

@@ -10,10 +10,8 @@ import { checkFormat, FORMAT, readEach, toText } from "./codec.ts";
 import { markReportDue } from "./github.ts";
 import { digest } from "./ids.ts";
 import { dueFields, listAt, listShard } from "./indexes.ts";
-import { commit, decode, expiry, hasExpired, NOT_NEWER, type Place, swapOf } from "./records.ts";
+import { commit, create, decode, expiry, hasExpired, NOT_NEWER, type Place, swapOf } from "./records.ts";
 import { decodeMail, encodeMail, RUN } from "./run-codec.ts";
-
-export type { Header };
 
 export function runKey(id: string): Key {
   return { pk: PREFIX.run + id, sk: "run" };
@@ -83,17 +81,11 @@ export async function swapHeader(
   if (run.outcome?.state === "failed" && run.outcome.at !== seen?.run.outcome?.at) {
     await listFailure(ports, run.id, run.outcome.at);
   }
-  const store = (rev: number): ReturnType<typeof commit> =>
-    commit(ports.runs, swapOf(ports, runPlace(ports, run.id), run, rev));
-  let rev = seen?.rev ?? 0;
-  let { won, current } = await store(rev);
-  // A run past retention counts as gone, whether or not TTL has got to it, so a new one can have its id.
-  if (!won && !seen && current && hasExpired(current, ports.clock.now())) {
-    rev = current.rev as number;
-    ({ won, current } = await store(rev));
-    if (!won && !current) return swapHeader(ports, run, undefined);
-  }
-  if (won) return { won, header: { run, rev: rev + 1, hasMail: false, cancels: [] } };
+  const place = runPlace(ports, run.id);
+  const { won, current } = await (seen
+    ? commit(ports.runs, swapOf(ports, place, run, seen.rev))
+    : create(ports, place, run));
+  if (won) return { won, header: { run, rev: current?.rev as number, hasMail: false, cancels: [] } };
   return { won, header: current && headerOf(current) };
 }
 

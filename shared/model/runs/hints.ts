@@ -19,15 +19,19 @@ export interface Copy {
   readonly rev: number;
 }
 
+export interface DeliveryHint {
+  readonly kind: "delivery";
+  readonly ref: string;
+  /** It may lead straight to a task or a teardown, which this function can then run itself. */
+  readonly by?: "worker" | "cleanup";
+  /** Of the delivery, and of cancel requests under its own key. */
+  readonly copy?: Copy;
+  readonly requests?: readonly Copy[];
+}
+
 /** A reason to look at something stored. Losing, repeating or reordering one costs only time. */
 export type Hint = (
-  | {
-      readonly kind: "delivery";
-      readonly ref: string;
-      /** It may lead straight to a task or a teardown, which this function can then run itself. */
-      readonly by?: "worker" | "cleanup";
-      readonly copy?: Copy;
-    }
+  | DeliveryHint
   | ({ readonly kind: "run"; readonly run: string } & Recheck)
   /** The next slice of a long run's renewal. */
   | { readonly kind: "renew"; readonly run: string }

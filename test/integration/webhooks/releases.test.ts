@@ -102,7 +102,7 @@ it("a removed workflow's run that is created after its close starts no task", as
   await system.reload(config([]));
   await send("closed", 6);
 
-  await applyDelivery(system.ports, deliveryRef("github", label.deliveryId));
+  await applyDelivery(system.ports, { kind: "delivery", ref: deliveryRef("github", label.deliveryId) });
   const [run] = (await system.applied("github", label.deliveryId)).runs;
   expect(await system.waitForRun(run)).toMatchObject({ state: "cancelled", startedAt: null });
 });
