@@ -111,7 +111,7 @@ async function readResource(ports: Ports, run: Run): Promise<ReadResult> {
   return { kind: "found", value: await loadValue(ports.runs, resource?.output?.value) };
 }
 
-/** Whether a read of any other task's output found one would depend on timing. */
+/** A task may read only the outputs of tasks upstream. Whether any other had one yet would depend on timing. */
 function mayReadOutput(manifest: Manifest, run: Run, task: string): (of: string) => boolean {
   const workflow = findHeir(manifest, run.workflow);
   let upstream: ReadonlySet<string> | undefined;

@@ -4,7 +4,7 @@ import type { LogLine } from "../../model/runs/calls.ts";
 import type { Ports } from "../ports.ts";
 import { appendLogs } from "../store/attempts.ts";
 
-/** In characters, of which an item holds twice this many even if each is escaped and none compresses. */
+/** In characters. A batch can reach twice this, which fits in an item even if each is escaped and none compresses. */
 const BATCH_LENGTH = 30_000;
 
 export interface LogWriter {

@@ -71,7 +71,12 @@ export async function startRun(
 
   const createdAt = ports.clock.now();
   const run = await createRun(ports, workflow, {
-    ...{ id, release: ports.deployed.id, createdAt, startedBy: "operator", delivery, fingerprint },
+    id,
+    release: ports.deployed.id,
+    createdAt,
+    startedBy: "operator",
+    delivery,
+    fingerprint,
     key: delivery?.key ?? inputKey,
     input: await storeValue(ports, runKey(id).pk, input),
     scheduledAt: scheduledAt ?? (workflow.cron && createdAt),

@@ -1,7 +1,6 @@
 import { type CancelRequest, type Delivery, type OtherKey, requestOf } from "../../model/deliveries/delivery.ts";
 import { messageOf } from "../../model/errors.ts";
-import type { Header } from "../../model/runs/cancel.ts";
-import { cancelFor, reach } from "../../model/runs/cancel.ts";
+import { cancelFor, type Header, reach } from "../../model/runs/cancel.ts";
 import { backoff } from "../../model/runs/fold.ts";
 import type { Link } from "../../model/runs/resource.ts";
 import type { Ports } from "../ports.ts";

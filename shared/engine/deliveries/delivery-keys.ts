@@ -9,7 +9,7 @@ import { type Keyings, keyingsPlace, readLists } from "../store/namings.ts";
 import { revise } from "../store/records.ts";
 import { spellerFor } from "./renames.ts";
 
-/** For each webhook, the deployed one included. */
+/** How many keyings each webhook keeps, the deployed one included. */
 const KEYINGS_REMEMBERED = 5;
 
 export async function keysFor(

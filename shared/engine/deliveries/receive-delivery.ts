@@ -37,10 +37,10 @@ const MAX_TRIES = 10;
 const REPEATS_KEPT = 5;
 
 /**
- * For other items in a delivery's transaction. All that is under its own key always fits. Should what is under its other
- * keys not fit, the rest is written as the delivery is applied.
+ * How many items a transaction holds besides the delivery. All that is under its own key always fits. Should what is
+ * under its other keys not fit, the rest is written as the delivery is applied.
  */
-const ROOM = 99;
+const MAX_OTHER_ITEMS = 99;
 
 const NOTES = {
   recovered: "GitHub did not deliver this close. Belay recovered it from the pull request, so it starts no run.",
@@ -87,17 +87,29 @@ export async function receiveDelivery(ports: InboxPorts, arrival: Description, h
       : firstTriedAt && NOTES.redelivered;
   const action = isJsonObject(payload) && typeof payload.action === "string" ? payload.action : undefined;
   const blank: Delivery = {
-    ...{ ref, webhook, deliveryId, event, ...keys, lacksKey, position, payload: blob },
+    ref,
+    webhook,
+    deliveryId,
+    event,
+    ...keys,
+    lacksKey,
+    position,
+    payload: blob,
     action: action?.slice(0, LIMITS.eventLength),
     timeNote: lateNote || (position.asIf ? NOTES.moved : capped ? NOTES.capped : arrival.timeNote),
-    ...{ isRecovered, recoveredAs },
-    ...{ release: ports.deployed.id, round: 0, starts: [], requests: [], decisions: [] },
+    isRecovered,
+    recoveredAs,
+    release: ports.deployed.id,
+    round: 0,
+    starts: [],
+    requests: [],
+    decisions: [],
   };
   const effects = withEffects(ports, blank, matched);
   const [entry, ...entries] = keysOf(blank).map((key) => keyEntrySwap(ports, key, blank));
   const all = entry ? [entry, ...effects.requests, ...entries, ...effects.copies] : [];
   // Waits find a delivery by its entries, and must not take one close twice.
-  const swaps = (recoveredAs ? [...effects.requests, ...effects.copies] : all).slice(0, ROOM);
+  const swaps = (recoveredAs ? [...effects.requests, ...effects.copies] : all).slice(0, MAX_OTHER_ITEMS);
   const fits = recoveredAs || entries.every((each) => swaps.includes(each));
   const delivery: Delivery = fits ? effects.delivery : { ...effects.delivery, owesEntries: true };
   const { won, current } = await create(ports, deliveryPlace(ports, ref), delivery, ...swaps);
@@ -148,7 +160,7 @@ async function redeliver(ports: InboxPorts, ref: string, replay?: Replay): Promi
     if (outcome === "duplicate" && retries.length === 0) return announce(ports, first, outcome);
 
     const swap = swapOf(ports, deliveryPlace(ports, ref), delivery, stored.rev);
-    const { won } = await commit(ports.inbox, swap, ...[...requests, ...retries, ...copies].slice(0, ROOM));
+    const { won } = await commit(ports.inbox, swap, ...[...requests, ...retries, ...copies].slice(0, MAX_OTHER_ITEMS));
     if (won) return announce(ports, delivery, outcome);
   }
   throw contention("this delivery");

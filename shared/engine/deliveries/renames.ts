@@ -12,7 +12,7 @@ import { readLatestEntry } from "../store/deliveries.ts";
 import { bearersPlace, namesPlace, readLists } from "../store/namings.ts";
 import { type Place, read, revise, type Stored } from "../store/records.ts";
 
-/** Of a project's names, and of a name's projects. Each name costs every delivery a write for each of its keys. */
+/** How many names a project keeps, and how many projects a name. Each name costs a delivery a write for each of its keys. */
 const REMEMBERED = 5;
 
 export interface Spellings {

@@ -1,4 +1,4 @@
-/** The one net under lost hints, dead workers, lost ECS events and far timers. It runs each minute. */
+/** Runs each minute. It makes up for lost hints, dead workers and lost ECS events, and sends hints for far timers. */
 
 import { type Hint, MAX_HINT_DELAY_MS } from "../../model/runs/hints.ts";
 import { PREFIX, QUEUE_NAMES, type QueueName } from "../../model/topology.ts";
@@ -8,7 +8,7 @@ import type { Ports } from "../ports.ts";
 import { forgetRemovedSchedules, tickCron } from "../runs/cron.ts";
 import { serveLimit } from "../runs/serve-limit.ts";
 import { cacheOf } from "../store/cache.ts";
-import { dueBy } from "../store/indexes.ts";
+import { dueBy, idIn } from "../store/indexes.ts";
 import { LEAK_LISTS } from "../store/leaks.ts";
 import { storeDeployed } from "../store/releases.ts";
 
@@ -53,7 +53,7 @@ async function hintWhatIsDue(ports: Ports, eager: boolean): Promise<void> {
 
 /** A kind of item that only a newer version knows gets no hint. It stays due, and so raises the alarm. */
 function hintFor(pk: string, at: number, backedUp: readonly QueueName[]): Hint[] {
-  const id = pk.slice(pk.indexOf("#") + 1);
+  const id = idIn(pk);
   if (pk.startsWith(PREFIX.delivery)) return [{ kind: "delivery", ref: id, at }];
   if (pk.startsWith(PREFIX.run)) return [{ kind: "run", run: id, resend: true, backedUp, at }];
   if (pk.startsWith(PREFIX.limit)) return [{ kind: "limit", name: id, at }];

@@ -19,19 +19,19 @@ import { readBlob } from "../store/blobs.ts";
 import { Unreadable } from "../store/codec.ts";
 import { readKeyEntries } from "../store/deliveries.ts";
 import { readSubject } from "../store/github-access.ts";
-import { listShards, newestFirst } from "../store/indexes.ts";
+import { idIn, listShards, newestFirst } from "../store/indexes.ts";
 import { decode } from "../store/records.ts";
 import { loadWorkflow } from "../store/releases.ts";
 import { RUN_LISTS, readHeader } from "../store/runs.ts";
 import { RESOURCE_LISTS, SLOT } from "../store/slots.ts";
 import { Setback, type Turn } from "./turn.ts";
 
-/** A page of a repository's open pull requests is read for each so many that it may spare a request of their own. */
+/** One page of a repository's open pull requests is read for every this many that would each need a request. */
 const WORTH_A_PAGE = 5;
 
 const READS_IN_A_TURN = 10;
 
-/** Of a key's deliveries, in search of a close. Past that it is taken for lost, because one too many is the smaller harm. */
+/** A close that is not in this many slices of its key's deliveries counts as lost: storing it twice is the smaller harm. */
 const SLICES_TO_SEARCH = 10;
 
 /** Takes the next slice of the unended runs or of the resources, and gives the pull requests that need a look. */
@@ -60,7 +60,7 @@ export async function listPulls(turn: Turn, round: Round): Promise<Round> {
 
 async function pullOf({ ports, source }: Turn, { pk, sk }: Item, isRun: boolean): Promise<Pull[]> {
   const slot = isRun ? undefined : await ports.runs.get({ pk, sk });
-  const id = isRun ? pk.slice(pk.indexOf("#") + 1) : slot && decode(SLOT, slot).value.resource?.owner.id;
+  const id = isRun ? idIn(pk) : slot && decode(SLOT, slot).value.resource?.owner.id;
   const run = id === undefined ? undefined : (await readHeader(ports, id))?.run;
   if (run?.key === undefined) return [];
   const hearsCloses = (workflow: WorkflowSpec | undefined): boolean => {

@@ -93,7 +93,10 @@ async function check(turn: Turn, run: Run, { state, sha, index }: Entry, name: s
   const external_id = externalIdOf(sent);
   const body = async (): Promise<Record<string, Json>> => checkOf(run, await errorsOf(turn, run));
   return {
-    ...{ sent, wanted, name: [nameOf(repository), sha, name], mayCreate: didSomething(run) },
+    sent,
+    wanted,
+    name: [nameOf(repository), sha, name],
+    mayCreate: didSomething(run),
     find: async () => (await copiesOf(sent)).map(idOf),
     create: async () => ({
       route: "POST /repos/{owner}/{repo}/check-runs",
@@ -126,7 +129,11 @@ function status(run: Run, { state, sha }: Entry, context: string, sent: Sent): T
     params: { sha, context, state: wanted, description: descriptionOf(run) },
   });
   return {
-    ...{ sent, wanted, name: [nameOf(repository), sha, context], isShared: true, updatesByCreating: true },
+    sent,
+    wanted,
+    name: [nameOf(repository), sha, context],
+    isShared: true,
+    updatesByCreating: true,
     // A status replaces the one before it, so one that is in doubt is simply sent again.
     mayCreate: didSomething(run) || sent.isInDoubt === true,
     find: async () => [],
@@ -153,7 +160,10 @@ async function deployment(turn: Turn, run: Run, entry: Entry, stored: Sent): Pro
     return url ?? undefined;
   };
   return {
-    ...{ sent: { ...stored, environment }, wanted, name: [nameOf(repository), environment], updatesByCreating: true },
+    sent: { ...stored, environment },
+    wanted,
+    name: [nameOf(repository), environment],
+    updatesByCreating: true,
     mayCreate: hasDeployment(run),
     async find() {
       const params = { sha, environment, per_page: 100 };
@@ -164,9 +174,13 @@ async function deployment(turn: Turn, run: Run, entry: Entry, stored: Sent): Pro
       route: "POST /repos/{owner}/{repo}/deployments",
       repository,
       params: {
-        ...{ ref: sha, environment, payload: { belay: mark }, transient_environment: run.keeps !== undefined },
+        ref: sha,
+        environment,
+        payload: { belay: mark },
+        transient_environment: run.keeps !== undefined,
         // By default GitHub would merge the default branch into the commit, and wait for every check to pass.
-        ...{ auto_merge: false, required_contexts: [] },
+        auto_merge: false,
+        required_contexts: [],
       },
     }),
     created: (data) => ({ [idOf(data)]: "" }),

@@ -36,6 +36,7 @@ export async function admit(ports: Ports, run: Run, seen: readonly SeenSlot[]): 
   });
   const admitted = { phase: "admitted", startedAt: now, blockedBy: undefined } as const;
   const me = linkOf(run);
+  // A run that only repeats a teardown neither replaces, queues nor is skipped.
   const mode = run.teardownOnly ? "teardown" : run.concurrency;
   const family = seen.map(({ on }) => on);
   let slots = seen;

@@ -1,7 +1,6 @@
 import type { CancelRequest } from "../../model/deliveries/delivery.ts";
 import { cancelConditions } from "../../model/deliveries/routing.ts";
-import type { Header } from "../../model/runs/cancel.ts";
-import { cancelFor, effectOf, reach, subjectOf } from "../../model/runs/cancel.ts";
+import { cancelFor, effectOf, type Header, reach, subjectOf } from "../../model/runs/cancel.ts";
 import type { Run } from "../../model/runs/run.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
@@ -12,7 +11,7 @@ import { readCandidates } from "./candidates.ts";
 import { familyOf } from "./family.ts";
 import { isRetired, requestFor, requestToMatch } from "./own-conditions.ts";
 
-/** Starts a `screenedTo` that is past the requests, at a place among the deliveries. */
+/** Screening goes through a key's requests, then its deliveries. A `screenedTo` with this prefix is a place in the latter. */
 const IN_DELIVERIES = "then#";
 
 /** The header changed under a step, which must start again. It is absent if the run has ended meanwhile. */

@@ -37,6 +37,7 @@ export async function reportCancels(ports: Ports, run: Run, cancels: readonly Ca
   await forAll(writes, (write) => write());
 }
 
+/** For an attempt whose end the header is about to take in: records what it resumed on, a decision and any leak. */
 export async function reportFold(ports: Ports, run: Run, attempt: Attempt, cell: Cell): Promise<void> {
   const { end, wait } = attempt;
   if (!end) return;
@@ -56,8 +57,7 @@ export async function reportFold(ports: Ports, run: Run, attempt: Attempt, cell:
   if (cell.state === "failed") await recordLeak(ports, cleanupLeak(run, attempt, now));
   if ((cell.state === "success" || cell.state === "fanned") && attempt.number > 1) {
     const leak = cleanupLeak(run, attempt, now);
-    if (await read(leakPlace(ports, leak.id)))
-      await closeLeak(ports, leak, `attempt ${attempt.number}`, { by: run.id });
+    if (await read(leakPlace(ports, leak.id))) await closeLeak(ports, leak, `attempt ${attempt.number}`, run.id);
   }
 }
 

@@ -24,7 +24,7 @@ import { type Candidate, conditionsOfWait, readCandidates } from "./candidates.t
 /** How many payloads one wait reads side by side. */
 const AT_ONCE = 10;
 
-/** Of a delivery's ref, which is a hash. Enough to tell apart those that a wait remembers. */
+/** How many characters of a hash a wait keeps. They are enough to tell apart the deliveries that it remembers. */
 const SHORT_REF = 12;
 
 export interface Wait {

@@ -101,8 +101,8 @@ async function dropIfDue({ ports, run, workflow, own, teardown, slot, resource }
   const { holder } = slot.value;
   const isFree =
     holder?.id === run.id ? holder.generation <= run.generation : !holder || !(await isOpen(ports, holder));
-  const after = await reviseOwned(ports, run, slot, (current, now) => {
-    const isUnchanged = now.holder?.id === holder?.id && now.holder?.generation === holder?.generation;
+  const after = await reviseOwned(ports, run, slot, (current, latest) => {
+    const isUnchanged = latest.holder?.id === holder?.id && latest.holder?.generation === holder?.generation;
     const mayBegin = isFree && isUnchanged && current.stage === "up";
     return mayBegin ? { ...current, stage: "dropping", drops: current.drops + 1 } : current;
   });
@@ -138,9 +138,8 @@ async function remove({ ports, run, workflow, own, slot }: Owned): Promise<Run> 
 }
 
 function wakeWaiting(ports: Ports, run: Run, { newest, resource }: Slot): Promise<void> {
-  const ids = [...new Set([newest?.id, ...(resource?.waiters ?? [])])].flatMap((id) =>
-    id === run.id ? [] : (id ?? []),
-  );
+  const waiting = new Set([newest?.id, ...(resource?.waiters ?? [])]);
+  const ids = [...waiting].filter((id) => id !== undefined).filter((id) => id !== run.id);
   return sendHints(
     ports,
     ids.map((id) => ({ kind: "run", run: id })),

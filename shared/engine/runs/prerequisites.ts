@@ -1,5 +1,5 @@
 /**
- * What an attempt must have before any executor hears of it: its limit's leave, and for a setup whose teardown has
+ * What an attempt must have before any executor hears of it: a grant from its limit, and for a setup whose teardown has
  * `keepFor`, the resource. The place comes first, so that a run which is still in line owns nothing.
  *
  * Like all of a step's writes that cannot be taken back, these follow only from the header that is stored.
@@ -49,14 +49,10 @@ export async function meetPrerequisites(
 ): Promise<{ kind: "decided"; run: Run } | Interrupted> {
   const { ports } = scene;
   const { slice } = ports.timing;
-  const over = (stored.places ?? []).filter(({ until }) => until === "now").slice(0, slice);
-  let run =
-    over.length === 0
-      ? stored
-      : withPlaces(
-          stored,
-          (stored.places ?? []).filter((place) => !over.includes(place)),
-        );
+  const { places = [] } = stored;
+  const over = places.filter(({ until }) => until === "now").slice(0, slice);
+  const stillHeld = places.filter((place) => !over.includes(place));
+  let run = over.length === 0 ? stored : withPlaces(stored, stillHeld);
 
   const changes: Placed[] = [];
   const asks: NonNullable<Checked["asks"]>[] = [];
@@ -95,8 +91,8 @@ async function check(scene: Scene, before: Run, { unit, cell }: Placed): Promise
   const limit = name === undefined ? undefined : numbersOf(scene, name);
   const id = executorId(before, unit, cell.attempt);
 
-  // A setup keeps its place until it is torn down. A fan-out's copies could then wait for one another for ever.
   let run = before;
+  // A setup keeps its place until it is torn down, but not a fan-out: its copies could wait for one another for ever.
   const keepsPlace = limit?.max !== undefined && teardowns.has(spec.id) && !spec.each;
   const held = placeOfSetup(run, spec.id);
   if (limit && keepsPlace && cell.granted && held?.limit !== limit.name) {

@@ -129,7 +129,8 @@ async function renewAttempts(
 /** An item in an attempt's partition: a batch of its log, or the attempt with the blobs that it names. */
 async function renewItem(ports: Ports, item: Item): Promise<void> {
   await renewExpiry(ports, ports.runs, item);
-  if (item.sk !== attemptKey("").sk) return;
+  const isLog = item.sk !== attemptKey("").sk;
+  if (isLog) return;
   const { output, trigger, wait, child } = decode(ATTEMPT, item).value;
   for (const value of [output, trigger?.args, child?.input]) await renewValue(ports, value);
   if (wait?.took) await renewBlob(ports, ports.inbox, wait.took.payload);

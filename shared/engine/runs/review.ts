@@ -1,7 +1,7 @@
 /**
  * A run that has ended can still own a resource or hold a limit's place. It then sleeps, and looks at them again only when
- * it is asked to. An asking makes it look at once and again a recheck later, so one that comes just before a write covers
- * that write even if its writer crashes.
+ * it is asked to. Such a review makes it look at once and again a recheck later, so one that is asked for just before a
+ * write covers that write even if its writer crashes.
  */
 
 import type { Header } from "../../model/runs/cancel.ts";
@@ -28,9 +28,12 @@ export async function askForReview(ports: Ports, run: string, lookNow?: LookNow)
   return true;
 }
 
-/** Resolves a leak, and has its run give up whatever it kept for that leak's sake. `by` is that run, if it is the caller. */
-export async function closeLeak(ports: Ports, leak: Leak, actor: string, { by }: { by?: string } = {}): Promise<void> {
-  const runs = (await withAncestors(ports, leak.attempt.run)).filter((run) => run !== by);
+/**
+ * Resolves a leak, and has its run give up whatever it kept for that leak's sake. `caller` is the run whose step this is,
+ * which needs no review.
+ */
+export async function closeLeak(ports: Ports, leak: Leak, actor: string, caller?: string): Promise<void> {
+  const runs = (await withAncestors(ports, leak.attempt.run)).filter((run) => run !== caller);
   await forAll(runs, (run) => postReview(ports, run));
   await resolveLeak(ports, leak, actor);
   await forAll(runs, async (run) => {

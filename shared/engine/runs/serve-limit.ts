@@ -54,20 +54,20 @@ export async function serveLimit(ports: Ports, name: string, serving: Serving = 
   if (!own) return undefined;
   const hints: Hint[] = [];
   let [stored, next] = [first, serving];
-  let callers: Header | undefined;
+  let callersHeader: Header | undefined;
   try {
     for (let round = 1; ; round++) {
       const swapped = await swapLimit(ports, own, stored, next);
-      if (!swapped) return callers;
+      if (!swapped) return callersHeader;
       stored = swapped.stored;
       const { untold, dueAt } = stored.value;
       if (untold.length + swapped.served.length + swapped.returns.length === 0) {
         if (dueAt !== undefined && dueAt !== first?.value.dueAt) hints.push({ kind: "limit", name, at: dueAt });
-        return callers;
+        return callersHeader;
       }
       if (round > ROUNDS) {
         hints.push({ kind: "limit", name });
-        return callers;
+        return callersHeader;
       }
 
       const [{ headers, unwanted }] = await Promise.all([
@@ -76,17 +76,17 @@ export async function serveLimit(ports: Ports, name: string, serving: Serving = 
         forAll(swapped.returns, (id) => forgetReturn(ports, name, id)),
       ]);
       for (const header of headers) {
-        if (header.run.id === serving.caller) callers = header;
+        if (header.run.id === serving.caller) callersHeader = header;
         else hints.push({ kind: "run", run: header.run.id });
       }
-      const change = (limit: Limit): Limit => {
+      const withTold = (limit: Limit): Limit => {
         // A ticket that is no longer untold may have passed to another run, which does want it.
         const freed = takeBack(limit, new Set(limit.untold.map(({ id }) => id).filter((id) => unwanted.includes(id))));
         const left = freed.untold.filter(({ id }) => !untold.some((told) => told.id === id));
         return left.length === freed.untold.length ? freed : { ...freed, untold: left };
       };
       const claims = await readClaims(ports, stored.value, unwanted);
-      next = { change: (limit) => withClaims(change(limit), claims) };
+      next = { change: (limit) => withClaims(withTold(limit), claims) };
     }
   } finally {
     await sendHints(ports, hints);
@@ -143,7 +143,7 @@ async function swapLimit(
   throw contention(`the limit ${own.name}`);
 }
 
-/** When the attempts were claimed whose starts are of unknown time and matter now. Those `over` will never be claimed. */
+/** Reads when attempts began, for the rate's starts whose time is unknown and matters now. Those `over` will never begin. */
 async function readClaims(ports: Ports, limit: Limit, over: readonly string[]): Promise<Claims> {
   const now = ports.clock.now();
   const ids = startsToCheck(limit, over, now, ports.timing);

@@ -143,14 +143,14 @@ function withDueTime(ports: Ports, run: Run, workflow: WorkflowSpec, owesWrites:
   return { ...run, dueAt: Math.min(dueTime(run, workflow, now, ports.timing), lookAt) };
 }
 
-function timerHint(run: Run, workflow: WorkflowSpec): Hint[] {
-  return [{ kind: "run", run: run.id, at: nextTimer(run, workflow) }];
+function timerHint(run: Run, workflow: WorkflowSpec): Hint {
+  return { kind: "run", run: run.id, at: nextTimer(run, workflow) };
 }
 
 /** The hints that the run itself, as opposed to one of its attempts, may have lost. */
 function ownHints(ports: Ports, run: Run, workflow: WorkflowSpec): Hint[] {
   const renew: Hint[] = ports.clock.now() >= renewalTime(ports, run) ? [{ kind: "renew", run: run.id }] : [];
-  return [...timerHint(run, workflow), ...renew];
+  return [timerHint(run, workflow), ...renew];
 }
 
 /** Tells executors about what a swap has queued. `opens` says that some of it is for the next step instead. */
@@ -162,7 +162,7 @@ async function announce(
   { resend }: AdvanceOptions,
 ): Promise<{ opens: boolean }> {
   const timerMoved = nextTimer(run, workflow) !== nextTimer(before, workflow);
-  const hints = resend ? ownHints(ports, run, workflow) : timerMoved ? timerHint(run, workflow) : [];
+  const hints = resend ? ownHints(ports, run, workflow) : timerMoved ? [timerHint(run, workflow)] : [];
   for (const webhook of isNewsToReport(before, run) ? (run.reportsTo ?? []) : []) {
     // The wait lets the index catch up, and spares GitHub the states that a run only passes through.
     hints.push({ kind: "github", webhook, at: ports.clock.now() + (ports.github?.pace.writeMs ?? 0) });

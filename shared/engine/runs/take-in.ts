@@ -43,7 +43,7 @@ async function gather(ports: Ports, run: string, me: string): Promise<ReadonlySe
   const { gather: period } = ports.timing;
   const now = ports.clock.now();
   const first = Math.floor(now / period);
-  const set = { ...(expiry(now + LIST_LIFE_MS) as Record<string, number>), format: LIST_FORMAT };
+  const set = { ...expiry(now + LIST_LIFE_MS), format: LIST_FORMAT };
   const join = { append: { ended: [me] }, increment: { count: 1 }, set };
 
   for (let number = first; number < first + MAX_LISTS; number++) {

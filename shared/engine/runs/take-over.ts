@@ -62,7 +62,7 @@ export async function completeClaim(ports: Ports, run: Run, workflow: WorkflowSp
     const failedDrops = (await leaksOfOwner(ports, former)).filter(
       (leak) => isOfCleanup(leak) && leak.attempt.run === former,
     );
-    await forAll(failedDrops, (leak) => closeLeak(ports, leak, `run ${run.id}`, { by: run.id }));
+    await forAll(failedDrops, (leak) => closeLeak(ports, leak, `run ${run.id}`, run.id));
     if (former !== run.id) await askForReview(ports, former);
   });
   if (place && place.id !== placeOfSetup(run, setup)?.id) {

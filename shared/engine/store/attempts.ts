@@ -9,7 +9,7 @@ import { ENDED_TASK_STATES, STOP_CAUSES } from "../../model/states.ts";
 import { PREFIX } from "../../model/topology.ts";
 import type { GatePorts, Key } from "../ports.ts";
 import { type Codec, known } from "./codec.ts";
-import { dueFields, listAt, under } from "./indexes.ts";
+import { dueFields, idIn, listAt, under } from "./indexes.ts";
 import { decode, encode, ownedExpiry, type Place, read, revise, type Stored } from "./records.ts";
 
 /** A container's `letThrough` is stored as `admitted`. */
@@ -45,7 +45,7 @@ const LOG: Codec<readonly LogLine[]> = { name: "log" };
 /** Remote work that has a stop order is in the `list` index under this name, by the time of its next visit. */
 const STOPS = "stops";
 
-/** And an approval that waits is under this one. */
+/** An approval that waits is in the `list` index under this name. */
 export const APPROVALS = "approvals";
 
 /** An attempt has a partition of its own, which also holds its logs. */
@@ -101,6 +101,7 @@ export function reviseAttempt(
   return revise(ports, attemptPlace(ports, ref.id), seen, (current = blank) => {
     const next = decide(current);
     assertAttemptChange(current, next);
+    // A `nextAt` of 0 asks for a visit at once, and `calledAt` keeps when that was asked.
     const isCalled =
       isRemote(next) && next.nextAt === 0 && next !== current && (current.nextAt !== 0 || next.lease?.until === 0);
     return isCalled ? { ...next, calledAt: ports.clock.now() } : next;
@@ -119,7 +120,7 @@ export async function stopsDueBy(
   limit: number,
 ): Promise<{ executorId: string; entry: string }[]> {
   const entries = await ports.runs.query({ index: "list", partition: STOPS, to: sortable(time), limit });
-  return entries.map((item) => ({ executorId: item.pk.slice(PREFIX.attempt.length), entry: item.listAt as string }));
+  return entries.map((item) => ({ executorId: idIn(item.pk), entry: item.listAt as string }));
 }
 
 export async function appendLogs(

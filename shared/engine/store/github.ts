@@ -6,9 +6,10 @@ import type { GatePorts, InboxPorts, Key } from "../ports.ts";
 import { type Codec, checkFormat, known } from "./codec.ts";
 import { deliveryKey } from "./deliveries.ts";
 import { digest } from "./ids.ts";
+import { idIn } from "./indexes.ts";
 import { expiry, NOT_NEWER, ownedExpiry, type Place } from "./records.ts";
 
-/** Nothing here existed in format 1. */
+/** Readers of format 1 know none of these records. */
 const FORMAT_OF_ALL = 2;
 
 function codec<T>(name: string): Codec<T> {
@@ -43,7 +44,7 @@ const dueKey = (run: string, webhook: string): Key => ({ pk: REPORT + run, sk: `
 export async function markReportDue(ports: GatePorts, run: string, webhook: string, awaits: number): Promise<void> {
   const now = ports.clock.now();
   const due = { dueShard: dueList(webhook), dueAt: sortable(now), markedAt: now, awaits, format: FORMAT_OF_ALL };
-  const change = { set: { ...(ownedExpiry(ports) as Record<string, number>), ...due }, increment: { rev: 1 } };
+  const change = { set: { ...ownedExpiry(ports), ...due }, increment: { rev: 1 } };
   const result = await ports.runs.update(dueKey(run, webhook), change, { ...NOT_NEWER, awaits: { atMost: awaits } });
   if (result.kind === "refused") checkFormat("report", result.current?.format);
 }
@@ -67,7 +68,7 @@ export async function firstDueReport(ports: Pick<GatePorts, "runs">, webhook: st
   const { pk, format, rev, dueAt, markedAt, awaits } = due[0];
   checkFormat("report", format);
   const numbers = { rev: Number(rev), dueAt: Number(dueAt), markedAt: Number(markedAt), awaits: Number(awaits) };
-  return { run: pk.slice(REPORT.length), webhook, ...numbers };
+  return { run: idIn(pk), webhook, ...numbers };
 }
 
 /** What GitHub has of one entry in a workflow's `report`. */

@@ -42,6 +42,11 @@ export function listAt(time: number, id: string): string {
   return `${sortable(time)}#${id}`;
 }
 
+/** The id in a partition key or in a `listAt`, which is all that follows the first `#`. */
+export function idIn(text: string): string {
+  return text.slice(text.indexOf("#") + 1);
+}
+
 export interface Listing {
   readonly index: Exclude<IndexName, "due">;
   readonly partitions: readonly string[];

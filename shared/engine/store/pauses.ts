@@ -3,6 +3,7 @@
 import { PREFIX } from "../../model/topology.ts";
 import type { InboxPorts, Key } from "../ports.ts";
 import { type Codec, readEach } from "./codec.ts";
+import { idIn } from "./indexes.ts";
 import { decode, encode } from "./records.ts";
 
 export interface Pause {
@@ -21,7 +22,7 @@ function pauseKey(workflow: string): Key {
 /** The pauses among these workflows, by id. One that cannot be read still pauses, so that ingress can store the delivery. */
 export async function readPauses(ports: InboxPorts, workflows: readonly string[]): Promise<Map<string, Pause>> {
   const items = workflows.length === 0 ? [] : await ports.inbox.getMany(workflows.map(pauseKey));
-  const bare = items.map(({ pk }): Pause => ({ workflow: pk.slice(PREFIX.pause.length) }));
+  const bare = items.map(({ pk }): Pause => ({ workflow: idIn(pk) }));
   const { values } = readEach(items, (item) => decode(PAUSE, item).value);
   return new Map([...bare, ...values].map((pause) => [pause.workflow, pause]));
 }

@@ -26,6 +26,8 @@ export interface Stored<T> {
 /** Index keys and the expiry, which are derived from the value at each write. */
 export type Fields = Readonly<Record<string, string | number | undefined>>;
 
+type Expiry = Readonly<Record<typeof TTL_FIELD, number>>;
+
 /** Where one value lives. */
 export interface Place<T> {
   readonly table: Table;
@@ -44,7 +46,7 @@ export function encode<T>(codec: Codec<T>, key: Key, value: T, fields: Fields): 
   return { ...key, ...fields, format, data: text.length < COMPRESS_FROM ? text : deflateRawSync(text, SMALL_WINDOW) };
 }
 
-export function expiry(time: number): Fields {
+export function expiry(time: number): Expiry {
   return { [TTL_FIELD]: Math.ceil(time / 1000) };
 }
 
@@ -60,13 +62,13 @@ export function renewalMs(ports: Basics): number {
 }
 
 /** For what a run may need: a whole retention is left even just before the run's next renewal. */
-export function ownedExpiry(ports: Basics): Fields {
+export function ownedExpiry(ports: Basics): Expiry {
   return expiry(ports.clock.now() + ports.retentionMs + renewalMs(ports));
 }
 
 /** It holds for an item of any format, because keeping one cannot harm it. The condition only stops it from creating one. */
 export async function renewExpiry(ports: Basics, table: Table, { pk, sk }: Key): Promise<void> {
-  await table.update({ pk, sk }, { set: ownedExpiry(ports) as Record<string, number> }, { pk });
+  await table.update({ pk, sk }, { set: ownedExpiry(ports) }, { pk });
 }
 
 export interface Swap {

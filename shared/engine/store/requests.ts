@@ -70,7 +70,7 @@ export async function addToResult(
 ): Promise<void> {
   const key = resultKey(ref, run.workflow);
   const reached = targets.run ? [run.id] : targets.tasks.map((task) => `${run.id}/${task}`);
-  const set = { ...(ownedExpiry(ports) as Record<string, number>), format: RESULT_FORMAT };
+  const set = { ...ownedExpiry(ports), format: RESULT_FORMAT };
   const result = await ports.inbox.update(
     key,
     { add: { reached }, set },

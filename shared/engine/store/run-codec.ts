@@ -24,8 +24,8 @@ interface PackedRun extends Omit<Run, "tasks" | "items"> {
 const texts = new WeakMap<Cell, string>();
 
 function textOf(cell: Cell): string {
-  const known = texts.get(cell);
-  if (known !== undefined) return known;
+  const cached = texts.get(cell);
+  if (cached !== undefined) return cached;
   const text = JSON.stringify(cell);
   texts.set(cell, text);
   return text;

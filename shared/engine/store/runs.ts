@@ -45,7 +45,7 @@ function runPlace(ports: GatePorts, id: string): Place<Run> {
     fields: (run) => ({
       // Mail is conditional on this: it reaches one generation, and only until its outcome is fixed.
       open: run.outcome ? undefined : run.generation,
-      // And a review on this.
+      // A review, and other mail to an owner, is conditional on this: it reaches a run that has ended too.
       owes: owesSomething(run) || cellsWhere(run, ({ granted }) => granted === true).length > 0 ? 1 : undefined,
       listAt: listAt(run.createdAt, id),
       list: listShard(RUN_LISTS.state(run.outcome?.state ?? "open"), id),

@@ -49,13 +49,10 @@ export function slotPlace(ports: GatePorts, on: Keyed): Place<Slot> {
   return { table: ports.runs, key: { pk: partitionOf(on), sk: `slot#${on.workflow}` }, codec: SLOT, fields };
 }
 
+/** The condition passes over a slot that must not expire: one with a resource has `listAt`, and one with leaks `hasLeaks`. */
 export async function renewSlot(ports: GatePorts, on: Keyed): Promise<void> {
   const { key } = slotPlace(ports, on);
-  await ports.runs.update(
-    key,
-    { set: ownedExpiry(ports) as Record<string, number> },
-    { pk: key.pk, listAt: null, hasLeaks: null },
-  );
+  await ports.runs.update(key, { set: ownedExpiry(ports) }, { pk: key.pk, listAt: null, hasLeaks: null });
 }
 
 export async function findSlotOf(ports: GatePorts, resource: string): Promise<Stored<Slot> | undefined> {

@@ -3,8 +3,7 @@ import { type Delivery, outcomeOf } from "../../model/deliveries/delivery.ts";
 import { sortable } from "../../model/deliveries/position.ts";
 import type { InboxPorts, Ports } from "../ports.ts";
 import { readBlob } from "../store/blobs.ts";
-import { deliveryKey, earlyExpiry, readKeyEntries } from "../store/deliveries.ts";
-import { listAt } from "../store/indexes.ts";
+import { deliveryKey, earlyExpiry, placeInList, readKeyEntries } from "../store/deliveries.ts";
 import { hasExpired } from "../store/records.ts";
 import { runKey } from "../store/runs.ts";
 import { requireDelivery } from "./find.ts";
@@ -38,7 +37,7 @@ export async function entriesOfKey(
     descending: true,
     limit: limit + 1,
   });
-  const entries = found.map(({ ref, position }) => ({ ...deliveryKey(ref), listAt: listAt(position.receivedAt, ref) }));
+  const entries = found.map((entry) => ({ ...deliveryKey(entry.ref), listAt: placeInList(entry) }));
   return entries.filter((entry) => entry.listAt !== before).slice(0, limit);
 }
 

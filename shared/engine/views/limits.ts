@@ -1,9 +1,9 @@
 import type { LimitView, Page, TicketView } from "../../model/api/views.ts";
 import { findLimit, type LimitSpec } from "../../model/app/manifest.ts";
 import { emptyLimit, isGranted, type Ticket } from "../../model/runs/limit.ts";
-import { PREFIX } from "../../model/topology.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
+import { idIn } from "../store/indexes.ts";
 import { LIMIT_LIST, limitPlace, readLine } from "../store/limits.ts";
 import { read } from "../store/records.ts";
 import { lightened, numberOf, type PageRequest, slicePage } from "./paging.ts";
@@ -15,10 +15,7 @@ const WAITING_SHOWN = 100;
 export async function listLimits(ports: Ports, request: PageRequest): Promise<Page<LimitView>> {
   const { manifest } = ports.deployed;
   const used = await ports.runs.query({ index: "list", partition: LIMIT_LIST, limit: 1_000 });
-  const names = [
-    ...(manifest.limits ?? []).map(({ name }) => name),
-    ...used.map(({ pk }) => pk.slice(PREFIX.limit.length)),
-  ];
+  const names = [...(manifest.limits ?? []).map(({ name }) => name), ...used.map(({ pk }) => idIn(pk))];
   const { items, cursor } = slicePage([...new Set(names)], request);
   const views = await forAll(items, (name) => limitView(ports, name, findLimit(manifest, name)));
   const page = lightened({ items: views, cursor }, (count) => (numberOf(request) ?? 0) + count);

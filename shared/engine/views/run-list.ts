@@ -4,9 +4,8 @@ import { sortable } from "../../model/deliveries/position.ts";
 import { meets, type RunCondition } from "../../model/runs/only-if.ts";
 import { type Run, runStateOf } from "../../model/runs/run.ts";
 import { runHasEnded } from "../../model/states.ts";
-import { PREFIX } from "../../model/topology.ts";
 import type { Item, Ports } from "../ports.ts";
-import { type Listing, listShards } from "../store/indexes.ts";
+import { idIn, type Listing, listShards } from "../store/indexes.ts";
 import { headerOf, RUN_LISTS, readRuns } from "../store/runs.ts";
 import { filteredPage, indexPage, type PageRequest, readable } from "./paging.ts";
 import { iso, isoOrNull } from "./times.ts";
@@ -46,10 +45,12 @@ export async function listRuns(ports: Ports, request: RunFilter & PageRequest): 
 }
 
 async function runsOfFailures(ports: Ports, entries: readonly Item[]): Promise<Listed[]> {
-  const idOf = ({ pk }: Item): string => pk.slice(PREFIX.run.length);
-  const runs = await readRuns(ports, entries.map(idOf));
+  const runs = await readRuns(
+    ports,
+    entries.map(({ pk }) => idIn(pk)),
+  );
   return entries.flatMap((entry) => {
-    const run = runs.get(idOf(entry));
+    const run = runs.get(idIn(entry.pk));
     return run?.outcome?.state === "failed" ? { run, place: String(entry.listAt) } : [];
   });
 }

@@ -2,7 +2,7 @@
 import type { Unfinished } from "../../model/api/views.ts";
 import { PREFIX } from "../../model/topology.ts";
 import type { Ports } from "../ports.ts";
-import { dueBy, listShards } from "../store/indexes.ts";
+import { dueBy, idIn, listShards } from "../store/indexes.ts";
 import { LEAK_LISTS } from "../store/leaks.ts";
 import { RESOURCE_LISTS } from "../store/slots.ts";
 
@@ -11,8 +11,6 @@ export type UnfinishedWork = Omit<Unfinished, "reports">;
 
 const END_OF_TIME = 999_999_999_999_999;
 const MOST = 100;
-
-const idOf = (pk: string): string => pk.slice(pk.indexOf("#") + 1);
 
 /**
  * Whatever is unfinished has a due time, so this reads only indexes. It therefore also finds a run that has ended but
@@ -29,12 +27,12 @@ export async function showUnfinished({ inbox, runs }: Pick<Ports, "inbox" | "run
     keys
       .filter((pk) => pk.startsWith(prefix))
       .slice(0, MOST)
-      .map(idOf);
+      .map(idIn);
   return {
     deliveries: idsUnder(PREFIX.delivery),
     runs: idsUnder(PREFIX.run),
     other: keys.filter((pk) => !pk.startsWith(PREFIX.delivery) && !pk.startsWith(PREFIX.run)).slice(0, MOST),
-    leaks: leaks.map(({ pk }) => idOf(pk)),
+    leaks: leaks.map(({ pk }) => idIn(pk)),
   };
 }
 
@@ -43,5 +41,5 @@ export async function resourcesUp({ runs }: Pick<Ports, "runs">): Promise<string
   const shards = await Promise.all(
     listShards(RESOURCE_LISTS.all).map((partition) => runs.query({ index: "list", partition, limit: MOST })),
   );
-  return shards.flat().map(({ listAt }) => idOf(String(listAt)));
+  return shards.flat().map(({ listAt }) => idIn(String(listAt)));
 }

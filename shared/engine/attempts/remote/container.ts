@@ -80,7 +80,7 @@ async function watch(visit: ContainerVisit, container: ContainerProgress, arn: s
 async function mayRead(ports: Ports): Promise<boolean> {
   const now = ports.clock.now();
   const key = { pk: `ecs-reads#${Math.floor(now / 1000)}`, sk: "count" };
-  const set = { ...(expiry(now + 3_600_000) as Record<string, number>), format: 1 };
+  const set = { ...expiry(now + 3_600_000), format: 1 };
   const result = await ports.runs.update(key, { increment: { reads: 1 }, set });
   return result.kind === "written" && (result.item.reads as number) <= READS_A_SECOND;
 }
@@ -113,10 +113,11 @@ async function endingOf(
   return failureOf({ ...parsed, error });
 }
 
-/** Stops a task that is not the attempt's. */
+/** Stops a launched task that may not run the command: another has the attempt, or it ended before any was let through. */
 export async function stopStray(ports: Ports, attempt: Attempt, arn: string | undefined): Promise<void> {
   const { taskArn, letThrough, stopped } = attempt.container ?? {};
-  const stray = taskArn === undefined || taskArn === arn ? attempt.end && !letThrough : true;
-  if (arn === undefined || !stray || stopped?.arn === arn) return;
+  const hasAnotherTask = taskArn !== undefined && taskArn !== arn;
+  const isStray = hasAnotherTask || (attempt.end && !letThrough);
+  if (arn === undefined || !isStray || stopped?.arn === arn) return;
   await stopUnwanted(ports, arn, "its attempt has ended or has another task");
 }

@@ -3,8 +3,12 @@ import { messageOf } from "../../../model/errors.ts";
 import { LIMITS } from "../../../model/limits.ts";
 import { type Attempt, failure } from "../../../model/runs/attempt.ts";
 import type { TaskFacts } from "../../../model/runs/calls.ts";
-import type { ContainerProgress } from "../../../model/runs/container.ts";
-import { type LaunchRequest, type LaunchResult, packLaunch } from "../../../model/runs/container.ts";
+import {
+  type ContainerProgress,
+  type LaunchRequest,
+  type LaunchResult,
+  packLaunch,
+} from "../../../model/runs/container.ts";
 import type { Ports } from "../../ports.ts";
 import { digest } from "../../store/ids.ts";
 import { taskFacts } from "../host.ts";
