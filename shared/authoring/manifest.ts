@@ -55,10 +55,13 @@ function readWorkflows(app: Reader, appSecrets: readonly string[], limits: Limit
 
 /** Locally, webhooks and the app's secrets share one set of environment variables. */
 function checkSecretVariables(app: Reader, manifest: Manifest): void {
-  const [{ sources }, secrets] = [manifest, appSecretNames(manifest)];
   const owners = new Map<string, string>();
-  const named = [...sources.map(({ name }) => ["webhook", name]), ...secrets.map((name) => ["secret", name])];
-  for (const [kind, name] of named) {
+  const named = [
+    ...manifest.sources.map(({ name }) => ({ kind: "webhook", name })),
+    ...appSecretNames(manifest).map((name) => ({ kind: "secret", name })),
+  ];
+  for (const { kind, name } of named) {
+    // A name that is not a string has been noted as a mistake, but still gets here.
     const variable = secretVariable(String(name));
     const owner = `the ${kind} ${show(name)}`;
     const first = owners.get(variable) ?? owner;
@@ -114,16 +117,15 @@ export function manifestOf(app: App): Manifest {
   const reader = new Reader("defineApp", app.options, mistakes);
   const sources = readSources(reader);
   const secrets = readSecrets(reader);
-  const taken: Limits = new Map();
-  const workflows = readWorkflows(reader, secrets, taken);
-  const limits = taken.size > 0 ? [...taken.values()].map(({ spec }) => spec) : undefined;
+  const limits: Limits = new Map();
+  const workflows = readWorkflows(reader, secrets, limits);
   const manifest: Manifest = {
     format: 2,
     sources,
     workflows,
     secrets,
     hasOnLeak: reader.hasFunction("onLeak") || undefined,
-    limits,
+    limits: limits.size > 0 ? [...limits.values()].map(({ spec }) => spec) : undefined,
   };
   checkFiles(reader);
   reader.finish();

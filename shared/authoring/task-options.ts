@@ -50,7 +50,7 @@ type OnlyOnTeardown<Setup, T> = [Setup] extends [undefined] ? never : T;
 
 /** For the kinds of task that do work, as opposed to waiting. */
 interface WorkOptions<O extends Origin, Setup, List> extends CommonOptions<O, Setup, List> {
-  /** Each attempt waits for this limit's leave before it starts. */
+  /** Each attempt waits until this limit lets it start. */
   readonly limit?: NotOnTeardown<Setup, Limit>;
   /**
    * Puts this teardown off, so that later runs on the key update what its setup built. It runs on a delivery that

@@ -129,12 +129,13 @@ export class Masker {
 
   /** For a log in which a long line may have been split into several, as Docker does at 16 KB. */
   maskLines(lines: readonly string[]): string[] {
-    const ranges = this.#find(lines.join(""), false).sort((a, b) => b[0] - a[0]);
+    // Sorted so that the next range to start is the last.
+    const ahead = this.#find(lines.join(""), false).sort((a, b) => b[0] - a[0]);
     let start = 0;
     let open: Range[] = [];
     return lines.map((line) => {
       const end = start + line.length;
-      for (let next = ranges.at(-1); next && next[0] < end; next = ranges.at(-1)) open.push(ranges.pop() ?? next);
+      while ((ahead.at(-1)?.[0] ?? Infinity) < end) open.push(ahead.pop() as Range);
       open = open.filter(([, to]) => to > start);
       const within = open.map(([from, to]): Range => [Math.max(from - start, 0), to - start]);
       start = end;

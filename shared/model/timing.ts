@@ -13,7 +13,7 @@ export const TIMING = {
   /** The same for each attempt of a wide run, and for a poller during a slow `poll`. */
   slowStopCheck: 1_000,
   flushLogs: 1_000,
-  /** The bound on `each`, `key`, `args`, `env`, `start`, `find`, `poll`, `cleanup` and schemas. */
+  /** The bound on `each`, `key`, `message`, `input`, `args`, `env`, `start`, `find`, `poll`, `cleanup` and schemas. */
   shortCall: 60_000,
   callback: 300_000,
   /** The first wait before a failed callback, cancel request, `onKill` or recovery of a start is tried again. */

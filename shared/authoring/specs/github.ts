@@ -21,7 +21,7 @@ function isPermissions(value: unknown): value is GitHubSettings["permissions"] {
 
 export function readGitHub(reader: Reader, webhook: string): GitHubSettings | undefined {
   const isApp = reader.boolean("app") === true;
-  // It is not quoted, in case it is the token itself.
+  // Read unchecked, because a mistake would quote the value, which may be the token itself.
   const token = reader.raw("token");
   const apiUrl = reader.check(
     "apiUrl",
@@ -39,7 +39,10 @@ export function readGitHub(reader: Reader, webhook: string): GitHubSettings | un
     return undefined;
   }
   return {
-    ...{ isApp, secret: isApp ? `${webhook}-app` : String(token), reconcileEveryMs, permissions },
+    isApp,
+    secret: isApp ? `${webhook}-app` : String(token),
+    reconcileEveryMs,
+    permissions,
     apiUrl: new URL(apiUrl ?? "https://api.github.com").href.replace(/\/+$/, ""),
   };
 }
@@ -73,13 +76,29 @@ export function readReports(workflow: Reader): ReportSpec[] | undefined {
 }
 
 export function checkGitHub(app: Reader, manifest: Manifest): void {
-  for (const { name, github } of manifest.sources) {
-    if (!github || github.isApp !== manifest.secrets.includes(github.secret)) continue;
-    const mistake = github.isApp
-      ? `its App's key is stored as the secret ${github.secret}, which workflow code must not read. Take that out of \`secrets\`.`
-      : "`token` must be the name of a secret that `secrets` in defineApp lists, and not the token itself.";
-    app.beside(`Webhook ${show(name)}`, {}).mistake(mistake);
+  checkCredentials(app, manifest);
+  checkReports(app, manifest);
+}
+
+function checkCredentials(app: Reader, { sources, secrets }: Manifest): void {
+  for (const { name, github } of sources) {
+    if (!github) continue;
+    const webhook = app.beside(`Webhook ${show(name)}`, {});
+    const isListed = secrets.includes(github.secret);
+    if (github.isApp && isListed) {
+      webhook.mistake(
+        `its App's key is stored as the secret ${github.secret}, which workflow code must not read. Take that out of \`secrets\`.`,
+      );
+    }
+    if (!github.isApp && !isListed) {
+      webhook.mistake(
+        "`token` must be the name of a secret that `secrets` in defineApp lists, and not the token itself.",
+      );
+    }
   }
+}
+
+function checkReports(app: Reader, manifest: Manifest): void {
   const checks = new Set<string>();
   for (const { id, team, report = [] } of manifest.workflows) {
     const workflow = app.beside(`Workflow ${show(id)}`, {});

@@ -76,7 +76,7 @@ export class Reader {
   }
 
   text(name: string): string | undefined {
-    return this.check(name, "a string that is not empty", (value): value is string => isText(value));
+    return this.check(name, "a string that is not empty", isText);
   }
 
   matching(name: string, pattern: RegExp, expected: string): string | undefined {

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { Cron } from "croner";
 import { findCycle, graphOf } from "../../model/app/graph.ts";
-import type { TaskSpec, WorkflowSpec } from "../../model/app/manifest.ts";
+import { CALLBACK_NAMES, CONCURRENCIES, type TaskSpec, type WorkflowSpec } from "../../model/app/manifest.ts";
 import { messageOf } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { WorkflowDefinition } from "../definition.ts";
@@ -115,11 +115,11 @@ export function readWorkflow(
       'a template that names top-level fields of the input, as in "my-org/web#{pr}"',
     ),
     cron,
-    concurrency: reader.choice("concurrency", ["allow", "queue", "replace", "skip"]),
+    concurrency: reader.choice("concurrency", CONCURRENCIES),
     timeoutMs: reader.duration("timeout"),
     maxConsecutiveFailures: reader.integer("maxConsecutiveFailures", { min: 1 }),
     report: readReports(reader),
-    callbacks: (["onSuccess", "onFailure"] as const).filter((name) => reader.hasFunction(name)),
+    callbacks: CALLBACK_NAMES.filter((name) => reader.hasFunction(name)),
   };
   reader.finish();
   return withKeeping(reader, { ...options, tasks: readTasks(reader, definition, app) });

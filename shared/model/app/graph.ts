@@ -105,19 +105,19 @@ export function ancestorsOf({ tasks }: Pick<Graph, "tasks">, ids: readonly strin
   return reachable(ids, (from) => parentsOf(tasks.get(from) as TaskSpec));
 }
 
-function waitsFor(graph: Graph, id: string): readonly string[] {
+function awaitedBy(graph: Graph, id: string): readonly string[] {
   return graph.scopes.get(id) ?? graph.tasks.get(id)?.after ?? [];
 }
 
 /** The tasks whose outputs this one may read. For a teardown, that includes its scope. The search stops short of `isLeftOut`. */
 export function upstreamOf(graph: Graph, id: string, isLeftOut = (_id: string): boolean => false): Set<string> {
-  return reachable([id], (from) => waitsFor(graph, from).filter((task) => !isLeftOut(task)));
+  return reachable([id], (from) => awaitedBy(graph, from).filter((task) => !isLeftOut(task)));
 }
 
 /** Tasks that each wait for the next, the last being the first again. Only teardowns can close such a loop. */
 export function findCycle(graph: Graph): string[] | undefined {
   for (const teardown of graph.scopes.keys()) {
-    const cycle = cycleFrom(teardown, (id) => waitsFor(graph, id));
+    const cycle = cycleFrom(teardown, (id) => awaitedBy(graph, id));
     if (cycle) return cycle;
   }
   return undefined;

@@ -8,8 +8,9 @@ export function needsDelivery(workflow: WorkflowSpec): boolean {
   return workflow.on.length > 0 && !workflow.hasInput && workflow.inputKey === undefined;
 }
 
+/** A field that is null counts as missing. */
 function fieldOf(input: Json | undefined, field: string): Json | undefined {
-  return isJsonObject(input) && Object.hasOwn(input, field) ? input[field] : undefined;
+  return isJsonObject(input) && Object.hasOwn(input, field) ? (input[field] ?? undefined) : undefined;
 }
 
 /**
@@ -23,9 +24,9 @@ export function keyFromInput(
 ): string | undefined {
   let complete = true;
   const key = template.replace(/\{([^{}]+)\}/g, (_, field: string) => {
-    const value = fieldOf(parsed, field) ?? undefined;
+    const value = fieldOf(parsed, field);
     if (value === undefined || value === "") {
-      const wasGiven = (fieldOf(given, field) ?? undefined) !== undefined;
+      const wasGiven = fieldOf(given, field) !== undefined;
       if (!mayLack || wasGiven) throw new BelayError("invalid", whyMissing(template, field, given));
       complete = false;
       return "";
@@ -45,7 +46,7 @@ export function keyFromInput(
 
 function whyMissing(template: string, field: string, given: Json | undefined): string {
   const need = `The key ${template} needs the input's ${field}`;
-  const value = fieldOf(given, field) ?? undefined;
+  const value = fieldOf(given, field);
   if (value === "") return `${need}, which is empty. Give it a value.`;
   if (value !== undefined) return `${need}, which the input schema leaves out. Add it to the schema.`;
   const twin = Object.keys(isJsonObject(given) ? given : {}).find(

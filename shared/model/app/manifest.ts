@@ -71,7 +71,10 @@ export interface Source {
   readonly keys?: KeyTemplates;
   /** Absent unless it has a credential for GitHub. */
   readonly github?: GitHubSettings;
-  /** The rest is for the generic sources. Fields are dotted paths, and headers are in lower case. */
+  /**
+   * The rest is for the generic sources, and `keyField` for EventBridge too.
+   * Fields are dotted paths, and headers are in lower case.
+   */
   readonly keyField?: string;
   readonly timeField?: string;
   readonly eventField?: string;

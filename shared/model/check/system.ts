@@ -23,35 +23,47 @@ export function checkSecret(secret: SecretRef, value: string | undefined): Findi
   return [{ kind: "problem", webhook, text: `${subject} ${flaw}. Run \`belay secret set ${name}\`.` }];
 }
 
-/** Runs that the config has lost the way to. A renamed workflow's still obey their own release, but share no slot. */
+/** Finds the runs whose webhook or workflow the config no longer has. There is one finding for each of those. */
 export function checkUnfinishedRuns(
   manifest: Manifest,
   runs: readonly Pick<RunSummary, "id" | "workflow" | "delivery" | "resource">[],
 ): Finding[] {
-  const groups = new Map<string, { readonly finding: (named: string) => Finding; readonly ids: string[] }>();
-  for (const { id, workflow, delivery, resource } of runs) {
-    const webhook = delivery && !findSource(manifest, delivery.webhook) ? delivery.webhook : undefined;
-    if (webhook === undefined && findHeir(manifest, workflow)) continue;
-    const gone = webhook === undefined ? `workflow ${workflow}` : `webhook ${webhook}`;
-    const finding = (named: string): Finding =>
-      webhook === undefined
-        ? {
-            kind: "note",
-            text: `The config no longer has the ${gone}, so the \`cancelOn\` of their own release cancels its unfinished runs: ${named}. If it was renamed, give the new one \`formerly: ["${workflow}"]\`, or their teardowns can remove what it builds.`,
-          }
-        : {
-            kind: "problem",
-            webhook,
-            text: `The config no longer has the ${gone}, so no delivery can cancel its unfinished runs: ${named}. Keep the webhook until they have ended.`,
-          };
-    const group = groups.get(gone) ?? { finding, ids: [] };
-    groups.set(gone, group);
+  const groups = new Map<string, { readonly gone: Gone; readonly ids: string[] }>();
+  for (const run of runs) {
+    const gone = whatIsGone(manifest, run);
+    if (!gone) continue;
+    const label = `${gone.kind} ${gone.name}`;
+    const group = groups.get(label) ?? { gone, ids: [] };
+    groups.set(label, group);
+    const { id, resource } = run;
     group.ids.push(resource?.ownedUntil === null ? `${id} (which keeps resource ${resource.id})` : id);
   }
-  return [...groups.values()].map(({ finding, ids }) => {
-    const more = ids.length > NAMED_RUNS ? ` and ${ids.length - NAMED_RUNS} more` : "";
-    return finding(ids.slice(0, NAMED_RUNS).join(", ") + more);
-  });
+  return [...groups.values()].map(({ gone, ids }) => findingAbout(gone, ids));
+}
+
+/** A part of a run that the config no longer has. */
+interface Gone {
+  readonly kind: "webhook" | "workflow";
+  readonly name: string;
+}
+
+function whatIsGone(
+  manifest: Manifest,
+  { workflow, delivery }: Pick<RunSummary, "workflow" | "delivery">,
+): Gone | undefined {
+  if (delivery && !findSource(manifest, delivery.webhook)) return { kind: "webhook", name: delivery.webhook };
+  return findHeir(manifest, workflow) ? undefined : { kind: "workflow", name: workflow };
+}
+
+function findingAbout({ kind, name }: Gone, ids: readonly string[]): Finding {
+  const more = ids.length > NAMED_RUNS ? ` and ${ids.length - NAMED_RUNS} more` : "";
+  const named = ids.slice(0, NAMED_RUNS).join(", ") + more;
+  if (kind === "webhook") {
+    const text = `The config no longer has the webhook ${name}, so no delivery can cancel its unfinished runs: ${named}. Keep the webhook until they have ended.`;
+    return { kind: "problem", webhook: name, text };
+  }
+  const text = `The config no longer has the workflow ${name}, so the \`cancelOn\` of their own release cancels its unfinished runs: ${named}. If it was renamed, give the new one \`formerly: ["${name}"]\`, or their teardowns can remove what it builds.`;
+  return { kind: "note", text };
 }
 
 export function checkGitHubCalls({ name, problems }: WebhookView): Finding[] {

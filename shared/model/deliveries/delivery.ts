@@ -110,7 +110,7 @@ export interface CancelRequest {
   readonly workflow: string;
   readonly position: Position;
   readonly targets: CancelTargets;
-  /** Those of the key that it is under. */
+  /** Copied from the `OtherKey` that it is stored under, if it is under one. */
   readonly keyings?: OtherKey["keyings"];
   /** For a workflow that is not deployed: what each run matches against its own release, in place of `targets`. */
   readonly toMatch?: Pick<DeliveryHead, "event" | "payload">;

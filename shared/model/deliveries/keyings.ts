@@ -21,11 +21,13 @@ export function isChosen({ keys = {}, keyField }: Keying): boolean {
   return keyField !== undefined || Object.keys(keys).length > 0;
 }
 
-/** `chosen` are the keyings that the source has had. */
+/** The keys that earlier keyings give a delivery. `chosen` are those that the source's config has had. */
 export function formerKeys(source: Source, chosen: readonly Keying[], event: string, payload: Json): OtherKey[] {
   const { keyField } = source;
   const found = new Map<string, string[]>();
-  for (const keying of [{ keyField }, { keys: {}, keyField }, ...chosen]) {
+  // Version 0.1 had no `keys` at all. Since then, the built-in keys are those of an empty `keys`.
+  const builtIn: Keying[] = [{ keyField }, { keys: {}, keyField }];
+  for (const keying of [...builtIn, ...chosen]) {
     const key = keyUnder({ ...source, keys: keying.keys, keyField: keying.keyField }, event, payload);
     if (key !== undefined && key.length <= LIMITS.keyLength)
       found.set(key, [...(found.get(key) ?? []), keyingId(keying)]);

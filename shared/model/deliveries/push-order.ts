@@ -24,9 +24,9 @@ function leadsTo(earlier: Push | undefined, later: Push | undefined): boolean {
 export function withPush(known: readonly PlacedPush[], push: PlacedPush): PlacedPush[] {
   const placed = { ...push, times: timesAmong(known, push) };
   const before = known.filter(({ times }) => rank(times) <= rank(placed.times));
-  // One that is older than all the others is kept too, because its delivery may be tried again.
-  const kept = known.length < PUSHES_REMEMBERED ? 0 : 1;
-  return [...before.slice(kept), placed, ...known.slice(Math.max(before.length, kept))];
+  // A full list drops its oldest push, but never this one, because its delivery may be tried again.
+  const dropped = known.length < PUSHES_REMEMBERED ? 0 : 1;
+  return [...before.slice(dropped), placed, ...known.slice(Math.max(before.length, dropped))];
 }
 
 function timesAmong(known: readonly PlacedPush[], push: PlacedPush): Times {

@@ -1,6 +1,5 @@
 /** The GitHub App that a config needs, and the form in which its key is stored. */
 import type { Manifest } from "../app/manifest.ts";
-import { ANY_EVENT } from "../deliveries/match.ts";
 import { cancelConditions } from "../deliveries/routing.ts";
 import { waitsFor } from "../runs/kinds.ts";
 import type { Credential } from "./reply.ts";
@@ -44,7 +43,7 @@ const ALWAYS_SENT = ["ping", "installation", "installation_repositories", "githu
 export interface Needs {
   readonly events: readonly string[];
   readonly permissions: Readonly<Record<string, "read" | "write">>;
-  /** Events that must be chosen by hand, because it is not known here what they need. */
+  /** Events that must be chosen by hand, because it is not known here what they need. `*` is one. */
   readonly unknown: readonly string[];
 }
 
@@ -65,8 +64,6 @@ export function needsOf({ workflows, sources }: Manifest, webhook: string): Need
   for (const { kind } of reports) permissions[kind === "check" ? "checks" : "deployments"] = "write";
   const asked = sources.find(({ name }) => name === webhook)?.github?.permissions ?? {};
   for (const [name, level] of Object.entries(asked)) if (permissions[name] !== "write") permissions[name] = level;
-  const unknown = [...heard].filter(
-    (event) => event === ANY_EVENT || !(permissionOf(event) || ALWAYS_SENT.includes(event)),
-  );
+  const unknown = [...heard].filter((event) => !permissionOf(event) && !ALWAYS_SENT.includes(event));
   return { events, permissions, unknown };
 }

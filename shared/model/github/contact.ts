@@ -67,7 +67,12 @@ export interface Contact {
 }
 
 export const NO_CONTACT: Contact = {
-  ...{ quietUntil: 0, failures: 0, paidAt: 0, lineEndsAt: 0, reconcileAt: 0, deliveriesSince: 0 },
+  quietUntil: 0,
+  failures: 0,
+  paidAt: 0,
+  lineEndsAt: 0,
+  reconcileAt: 0,
+  deliveriesSince: 0,
   problems: [],
 };
 
@@ -95,7 +100,7 @@ export function lastingProblems(contact: Contact, now: number, roundMs: number):
   return currentProblems(contact, now, roundMs).filter(({ since, at }) => at - since >= PERSISTS_MS);
 }
 
-/** With no message, it went well. A full list keeps its oldest entries, so that they get to be shown. */
+/** Records how `doing` went: well, if there is no message. A full list keeps its oldest entries, so that they get to be shown. */
 export function withResult(all: readonly Problem[], doing: string, message: string | undefined, at: number): Problem[] {
   const others = all.filter((problem) => problem.doing !== doing);
   if (message === undefined || others.length >= MAX_PROBLEMS) return others;

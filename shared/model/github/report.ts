@@ -15,7 +15,7 @@ export function standingOf({ outcome, phase }: Run): Standing {
 }
 
 /** Its resource was torn down, or another run has taken it over. */
-export function hasLetGo({ resource, owned }: Run): boolean {
+function hasLetGo({ resource, owned }: Run): boolean {
   return resource === undefined && owned?.until !== undefined;
 }
 
@@ -39,7 +39,7 @@ export function descriptionOf(run: Run): string {
   return `${TITLES[standingOf(run)]} (run ${run.id})`;
 }
 
-/** `errors` is by task. */
+/** The fields of the run's check. `errors` maps a task's id to its error. */
 export function checkOf(run: Run, errors: ReadonlyMap<string, string>): JsonObject {
   const standing = standingOf(run);
   const title = TITLES[standing];

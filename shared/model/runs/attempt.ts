@@ -48,7 +48,7 @@ export interface Ending extends RetryAdvice {
 
 export interface TriggerProgress {
   readonly args?: StoredValue;
-  /** As in its spec. Its handle is null. */
+  /** The trigger has no `start` and no `onKill`, so there is nothing to stop. Its handle is null. */
   readonly onlyWatches?: true;
   /** Whether some call of `start` may have taken effect without giving its handle. */
   readonly uncertain: boolean;

@@ -59,7 +59,7 @@ export interface Cell {
   readonly clearedAt?: number;
   /** An operator has overruled the cancels of this task that were received before this time. */
   readonly heedsFrom?: number;
-  /** A teardown has undone its work, and has since been cleared. */
+  /** This task's work was undone by a teardown that has since been cleared, so that teardown's cell no longer shows it. */
   readonly tornDown?: true;
   /** For a wait: its attempts that had succeeded when it was cleared. No cleared wait takes their deliveries again. */
   readonly spent?: readonly number[];

@@ -50,7 +50,8 @@ export function clear(run: Run, workflow: WorkflowSpec, order: Clear): Cleared {
   const following = downstreamOf(graphOf(workflow), ...asked.tasks, ...asked.items.keys());
   for (const task of named.tasks)
     refuseIfItCannotRun(run, workflow, task, (id) => includes(asked, id) || following.has(id));
-  const work = withAllThatItNeeds(run, workflow, asked, !namesTeardowns || (!teardownOnly && added.length > 0));
+  const setsUp = !namesTeardowns || (!teardownOnly && added.length > 0);
+  const work = withAllThatItNeeds(run, workflow, asked, setsUp);
 
   const repeated = cellsWhere(run, () => true).filter(
     ({ unit: { task, item } }) => work.tasks.has(task) || (item !== undefined && work.items.get(task)?.has(item)),
@@ -120,10 +121,11 @@ function refuseIfItCannotRun(
 ): void {
   const cause = heldBackBy(run, workflow, task, runsAgain);
   if (cause === undefined) return;
-  let root = cause;
-  for (let next: string | undefined = cause; next !== undefined; next = heldBackBy(run, workflow, root, () => false)) {
-    root = next;
-  }
+  const rootOf = (id: string): string => {
+    const parent = heldBackBy(run, workflow, id, () => false);
+    return parent === undefined ? id : rootOf(parent);
+  };
+  const root = rootOf(cause);
   const why = `task ${root} ended as ${taskCell(run, root).state}`;
   throw new BelayError("conflict", `Task ${task} would not run, because ${why}. Clear ${root} instead.`);
 }

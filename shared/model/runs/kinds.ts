@@ -46,9 +46,8 @@ type SpecOf<Kind> = Kind extends TaskKind ? Extract<TaskSpec, { readonly kind: K
 type Table = { readonly [Kind in AttemptKind]: Row<SpecOf<Kind>> };
 
 const none = (): undefined => undefined;
-const runningOnceClaimed = ({ startedAt }: Attempt): TaskState => (startedAt === undefined ? "queued" : "running");
-
 const isClaimed = ({ startedAt }: Attempt): boolean => startedAt !== undefined;
+const runningOnceClaimed = (attempt: Attempt): TaskState => (isClaimed(attempt) ? "running" : "queued");
 
 const IN_A_PROCESS = {
   isRemote: false,

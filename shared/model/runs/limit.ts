@@ -41,7 +41,7 @@ export function holderOf({
 export type Start = number | { readonly id: string; readonly notBefore: number };
 
 export interface Limit {
-  /** As last deployed. They go on applying if a deploy removes the limit. */
+  /** As last deployed. It goes on applying if a deploy removes the limit. */
   readonly spec: LimitSpec;
   readonly holders: readonly Ticket[];
   readonly starts: readonly Start[];
@@ -60,10 +60,15 @@ function lapseOf({ spec }: Limit, start: Start, skew: number): number {
   return (typeof start === "number" ? start : start.notBefore) + (spec.rate?.perMs ?? 0) + skew;
 }
 
-/** How many more tickets could be granted now: those that need a place, and those that have one. */
+/** The starts that still count against the rate. One of unknown time always does. */
+function countingStarts(limit: Limit, now: number, skew: number): Start[] {
+  return limit.starts.filter((start) => typeof start !== "number" || lapseOf(limit, start, skew) > now);
+}
+
+/** How many more tickets could be granted now: `places` of those that need a place, and `starts` in all. */
 export function roomIn(limit: Limit, now: number, skew: number): { places: number; starts: number } {
   const { max = Infinity, rate } = limit.spec;
-  const counting = limit.starts.filter((start) => typeof start !== "number" || lapseOf(limit, start, skew) > now);
+  const counting = countingStarts(limit, now, skew);
   // A start of unknown time takes ten times the space of the others, so the record holds only so many.
   const unknown = unknownStarts(limit).length;
   const starts = rate ? Math.max(0, Math.min(rate.starts - counting.length, LIMITS.places - unknown)) : Infinity;
@@ -89,10 +94,7 @@ export function grant(before: Limit, waiting: readonly Ticket[], now: number, sk
   return {
     ...before,
     holders: [...before.holders, ...placed.map((ticket) => ({ ...ticket, at: now }))],
-    starts: [
-      ...before.starts.filter((start) => typeof start !== "number" || lapseOf(before, start, skew) > now),
-      ...(rate ? granted.map(({ id }) => ({ id, notBefore: now })) : []),
-    ],
+    starts: [...countingStarts(before, now, skew), ...(rate ? granted.map(({ id }) => ({ id, notBefore: now })) : [])],
     untold: [...before.untold, ...granted],
   };
 }
@@ -136,11 +138,13 @@ export type Claims = ReadonlyMap<string, Claim>;
 export type Claim = { readonly at: number } | { readonly notBefore: number } | "never";
 
 export function withClaims(limit: Limit, claims: Claims): Limit {
-  if (!limit.starts.some((start) => typeof start !== "number" && claims.has(start.id))) return limit;
+  if (!unknownStarts(limit).some(({ id }) => claims.has(id))) return limit;
   const starts = limit.starts.flatMap((start): Start[] => {
-    const claim = typeof start === "number" ? undefined : claims.get(start.id);
-    if (typeof start === "number" || claim === undefined) return [start];
-    return claim === "never" ? [] : ["at" in claim ? Math.max(claim.at, start.notBefore) : { ...start, ...claim }];
+    if (typeof start === "number") return [start];
+    const claim = claims.get(start.id);
+    if (claim === undefined) return [start];
+    if (claim === "never") return [];
+    return ["at" in claim ? Math.max(claim.at, start.notBefore) : { ...start, ...claim }];
   });
   return { ...limit, starts };
 }

@@ -16,7 +16,7 @@ export function limitOf(run: Run, spec: TaskSpec | undefined, { item }: Unit): s
   return run.parent?.isCleanup || (spec?.each && item === undefined) ? undefined : spec?.limit;
 }
 
-/** Holds back each attempt queued since `before` that needs a limit's leave, or must take over a resource, first. */
+/** Holds back each attempt queued since `before` that must first ask its limit, or take over a resource. */
 export function holdForChecks(before: Run, run: Run, workflow: WorkflowSpec): Run {
   const { tasks, kept } = graphOf(workflow);
   const changes = cellsWhere(run, ({ state }) => state === "active")

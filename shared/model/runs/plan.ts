@@ -39,7 +39,7 @@ export function plan(
   let run = withCells(before, changes);
   for (const { attempt, cell } of folded) if (cell.state === "fanned") run = withItems(run, attempt.task, cell);
 
-  if (!run.outcome) run = fixOutcome(startWhatIsReady(stopIfLate(run, workflow, now), workflow, now), workflow, now);
+  if (!run.outcome) run = endIfDone(startWhatIsReady(stopIfLate(run, workflow, now), workflow, now), workflow, now);
   else if (run.resource?.stage === "dropping") run = startWhatIsReady(run, workflow, now);
   return { run: retryCallback(run, now), folded };
 }
@@ -64,7 +64,7 @@ export function callbackIsBusy(run: Run): boolean {
   return cell !== undefined && !endOf(cell);
 }
 
-function fixOutcome(run: Run, workflow: WorkflowSpec, now: number): Run {
+function endIfDone(run: Run, workflow: WorkflowSpec, now: number): Run {
   // A reopened run has one cell for its callback, so it lets the earlier one finish.
   if (!allTasksEnded(run, workflow) || callbackIsBusy(run)) return run;
   // A run that is cancelled along with its resource ends after the teardown, as any other does.

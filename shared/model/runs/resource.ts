@@ -37,7 +37,7 @@ export interface Resource {
   readonly id: string;
   readonly workflow: string;
   readonly key?: string;
-  /** As in its runs. */
+  /** Its owner's `alone`: set if no other run can share its slot. */
   readonly alone?: string;
   readonly since: number;
   readonly owner: Link;

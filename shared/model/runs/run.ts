@@ -246,7 +246,7 @@ export function endedTasks(run: Run): CallbackFacts["tasks"] {
     .map(([id, cell]) => ({ id, state: endOf(cell) ?? "pending" }));
 }
 
-/** For whoever changes an ended run's cells. Its callback is told how the run ended, however often it is called. */
+/** Call it before changing an ended run's cells. It saves how the tasks ended, so each call of the callback is told the same. */
 export function withCallbackFixed(run: Run): Run {
   if (!run.outcome || !run.callback) return run;
   return { ...run, callback: { tasks: endedTasks(run), failed: failedUnits(run), ...run.callback } };

@@ -9,8 +9,7 @@ import { parseExactly } from "../sources/parse.ts";
 import type { Layout, Outgoing } from "../sources/scheme.ts";
 import { schemeOf } from "../sources/schemes.ts";
 import { pathsOf, templateFor } from "../templates.ts";
-
-import { STORY } from "./sample.ts";
+import { withKeyField } from "./sample.ts";
 
 export interface Draft {
   /** `EVENT` or, for GitHub and GitLab, `EVENT.ACTION`. */
@@ -76,16 +75,11 @@ function idOf(source: Source, layout: Layout, { id, freshId }: Draft): string {
 function sampleOf(source: Source, event: string, action: string | undefined, { now, freshId }: Draft): Json {
   const { samples } = schemeOf(source);
   const sample = samples.make({ event, action, now, freshId }, source);
-  if (sample !== undefined) return pathsOf(templateFor(source.keys, event) ?? "").reduce(withField, sample);
+  if (sample !== undefined) return pathsOf(templateFor(source.keys, event) ?? "").reduce(withKeyField, sample);
   throw new BelayError(
     "invalid",
     `There is no sample of the event ${event}. Give a payload with --file, or use one of: ${samples.events?.join(", ")}.`,
   );
-}
-
-/** A sample has each field that its key is made of. */
-function withField(sample: Json, path: string): Json {
-  return valueAt(sample, path) === undefined ? withValueAt(sample, path, STORY.number) : sample;
 }
 
 /** GitHub says a pull request's number twice. Changing only the first would leave the key as it was. */

@@ -1,4 +1,5 @@
-import type { JsonObject } from "../../json.ts";
+import type { Json, JsonObject } from "../../json.ts";
+import { valueAt, withValueAt } from "../paths.ts";
 import type { Layout, Samples } from "../sources/scheme.ts";
 
 /** One event's payload, for an action or its usual one. `at` is the present, in ISO 8601 to the second. */
@@ -21,11 +22,21 @@ export const STORY = {
   user: "contributor",
 } as const;
 
+/** ISO 8601 in whole seconds, as most senders give a time. */
+export function isoSeconds(now: number): string {
+  return new Date(now).toISOString().replace(/\.\d+Z$/, "Z");
+}
+
+/** Gives a sample a field that its key is made of, unless it has that field. */
+export function withKeyField(sample: Json, path: string): Json {
+  return valueAt(sample, path) === undefined ? withValueAt(sample, path, STORY.number) : sample;
+}
+
 /** The samples of a sender that has one for each of a list of events. */
 export function listedSamples(layout: Layout, samples: ReadonlyMap<string, Sample>): Samples {
   return {
     layout: () => layout,
     events: [...samples.keys()],
-    make: ({ event, action, now }) => samples.get(event)?.(new Date(now).toISOString().replace(/\.\d+Z$/, "Z"), action),
+    make: ({ event, action, now }) => samples.get(event)?.(isoSeconds(now), action),
   };
 }

@@ -1,8 +1,7 @@
 /** Events that an EventBridge rule puts on the stack's queue. IAM admits them, so there is no URL and no signature. */
 import type { Source } from "../../app/manifest.ts";
 import type { Json } from "../../json.ts";
-import { valueAt, withValueAt } from "../paths.ts";
-import { STORY } from "../samples/sample.ts";
+import { isoSeconds, withKeyField } from "../samples/sample.ts";
 import { textAt } from "./fields.ts";
 import { FIELD_KEYS } from "./generic.ts";
 import { parseBody } from "./parse.ts";
@@ -37,9 +36,7 @@ export const eventBridge: Scheme = {
 };
 
 function make({ now }: SampleRequest, { keyField }: Source): Json {
-  // EventBridge gives whole seconds.
-  const time = new Date(now).toISOString().replace(/\.\d+Z$/, "Z");
   const from = { source: "com.example", account: "123456789012", region: "us-east-1" };
-  const event = { version: "0", ...from, time, resources: [], detail: {} };
-  return keyField && valueAt(event, keyField) === undefined ? withValueAt(event, keyField, STORY.number) : event;
+  const event = { version: "0", ...from, time: isoSeconds(now), resources: [], detail: {} };
+  return keyField ? withKeyField(event, keyField) : event;
 }

@@ -137,7 +137,7 @@ export interface Samples {
   make(request: SampleRequest, source: Source): Json | undefined;
 }
 
-/** All that differs between kinds of source. No other code compares a source's kind, and no member is optional. */
+/** How one kind of source differs from the others. No member is optional, so a new kind has to decide each. */
 export interface Scheme {
   readonly options: readonly OwnOption[];
   /** Whether anyone can post to it, with a secret as proof. Otherwise it has neither, and IAM admits its sender. */
