@@ -38,7 +38,7 @@ export async function storeSource(
   const storage = openStorage();
   const build = { site: siteOf(key), id: randomUUID() };
   const code = storage.isLocal ? archiveOf(commit) : new Uint8Array(await download());
-  // Those of earlier pushes.
+  // Earlier pushes' files are no longer needed.
   for (const kind of ["sources", "builds"]) await storage.remove(`${kind}/${build.site}/`);
   await storage.write(sourceOf(build), code);
   return build;

@@ -1,3 +1,4 @@
+import { OpenAPIHono } from "@hono/zod-openapi";
 import type { Ports } from "../../shared/engine/ports.ts";
 import { type AnyEndpoint, ENDPOINTS } from "../../shared/model/api/endpoints/all.ts";
 import { failureOf, refusal } from "./failure.ts";
@@ -7,7 +8,7 @@ import { RESOURCE_HANDLERS } from "./handlers/resources.ts";
 import { RUN_HANDLERS } from "./handlers/runs.ts";
 import { TASK_HANDLERS } from "./handlers/tasks.ts";
 import { WORKFLOW_HANDLERS } from "./handlers/workflows.ts";
-import { type App, emptyApp, type Handler, type Handlers, serve } from "./serve.ts";
+import { type App, type Handler, type Handlers, serve } from "./serve.ts";
 
 const HANDLERS: Handlers<AnyEndpoint> = {
   ...WORKFLOW_HANDLERS,
@@ -19,7 +20,8 @@ const HANDLERS: Handlers<AnyEndpoint> = {
 };
 
 export function createApp(ports: Ports): App {
-  const app = emptyApp();
+  // With `strict` off, a trailing slash makes no difference.
+  const app: App = new OpenAPIHono({ strict: false });
   for (const [tag, endpoints] of Object.entries(ENDPOINTS)) {
     for (const endpoint of endpoints) serve(app, ports, tag, endpoint, HANDLERS[endpoint.name] as Handler);
   }

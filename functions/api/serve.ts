@@ -1,5 +1,5 @@
 /** Serves an endpoint: checks each request against its description, calls its handler, and documents it. */
-import { OpenAPIHono, z } from "@hono/zod-openapi";
+import { type OpenAPIHono, z } from "@hono/zod-openapi";
 import type { Ports } from "../../shared/engine/ports.ts";
 import type { Endpoint, ParamsIn, SchemaOf } from "../../shared/model/api/endpoints/endpoint.ts";
 import { failure } from "../../shared/model/api/schemas/common.ts";
@@ -30,11 +30,6 @@ export type Handler = (ports: Ports, call: Readonly<Record<keyof Call<Endpoint>,
 
 /** What fits in Lambda's 6 MB as base64. */
 const MAX_ANSWER_BYTES = 4_700_000;
-
-export function emptyApp(): App {
-  // With `strict` off, a trailing slash makes no difference.
-  return new OpenAPIHono({ strict: false });
-}
 
 export function serve(app: App, ports: Ports, tag: string, route: Endpoint, handle: Handler): void {
   const query = z.strictObject(route.query ?? {});

@@ -31,10 +31,10 @@ export async function authenticate({ clock, secrets }: Ports, source: Source, re
   }
   const verdict = verifyDelivery(source, latest, request, clock.now());
   if (verdict === "verified") return;
-  throw new Unverified(
-    verdict === "stale" ? "stale" : "signature",
-    verdict === "stale"
-      ? `The signed time is more than ${TOLERANCE_SECONDS} s from now. Check the sender's clock, and sign again.`
-      : `${schemeOf(source).signedIn(source)} is missing or wrong. Give the sender this webhook's secret.`,
-  );
+  if (verdict === "stale") {
+    const problem = `The signed time is more than ${TOLERANCE_SECONDS} s from now.`;
+    throw new Unverified("stale", `${problem} Check the sender's clock, and sign again.`);
+  }
+  const problem = `${schemeOf(source).signedIn(source)} is missing or wrong.`;
+  throw new Unverified("signature", `${problem} Give the sender this webhook's secret.`);
 }

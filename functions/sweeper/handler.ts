@@ -4,7 +4,5 @@ import type { Ports } from "../../shared/engine/ports.ts";
 
 /** Runs each minute, whatever the event says. */
 export function createSweeper(ports: Ports): middy.MiddyfiedHandler<unknown, void> {
-  return middy(async () => {
-    await sweep(ports, {});
-  });
+  return middy(() => sweep(ports));
 }

@@ -52,7 +52,7 @@ export function awsSecrets(
   const client = new SecretsManagerClient(clientConfig);
   const cache = new Map<string, { readonly at: number; readonly values: Promise<string[]> }>();
 
-  /** The value at that stage. For a webhook, then the one before it while that is still allowed. */
+  /** The value at that stage, if any. A webhook's is followed by its previous value during a rotation's grace. */
   async function load(secret: SecretRef, stage: Stage): Promise<string[]> {
     const id = secretIdOf(settings.secretPrefix, secret);
     const current = await readVersion(client, id, stage);
@@ -79,6 +79,7 @@ export function awsSecrets(
     async app(name, version) {
       const secret = { kind: "app", name } as const;
       if (version) return (await cached(secret, RECHECK_MS, version === "current" ? "AWSCURRENT" : "AWSPREVIOUS"))[0];
+      // That a secret is missing is believed only briefly, so one that has just been set is soon found.
       return (await cached(secret, CACHE_MS))[0] ?? (await cached(secret, RECHECK_MS))[0];
     },
     async webhook(name, freshness) {

@@ -68,22 +68,29 @@ async function getBatch(client: DynamoDBClient, name: string, keys: readonly Key
   }
 }
 
-/** Reads that are begun together, with no `await` between them, go in one call. */
+const nameOf = ({ pk, sk }: Key): string => JSON.stringify([pk, sk]);
+
+/** Reads that are begun together, with no `await` between them, go in one call. Each gets back only its own items. */
 function sharingCalls(getMany: Table["getMany"]): Table["getMany"] {
-  const nameOf = ({ pk, sk }: Key): string => JSON.stringify([pk, sk]);
-  let next: { readonly keys: Map<string, Key>; readonly items: Promise<Item[]> } | undefined;
+  // By name, because DynamoDB refuses a batch that has a key twice.
+  const gathered = new Map<string, Key>();
+  let nextCall: Promise<Item[]> | undefined;
+
+  async function readGathered(): Promise<Item[]> {
+    // The other reads add their keys during this pause. Any that come after it start a new call.
+    await Promise.resolve();
+    const keys = [...gathered.values()];
+    gathered.clear();
+    nextCall = undefined;
+    return getMany(keys);
+  }
+
   return async (keys) => {
-    next ??= {
-      keys: new Map(),
-      items: Promise.resolve().then(() => {
-        const all = [...(next?.keys.values() ?? [])];
-        next = undefined;
-        return getMany(all);
-      }),
-    };
-    for (const key of keys) next.keys.set(nameOf(key), key);
+    for (const key of keys) gathered.set(nameOf(key), key);
+    nextCall ??= readGathered();
     const own = new Set(keys.map(nameOf));
-    return (await next.items).filter((item) => own.has(nameOf(item)));
+    const items = await nextCall;
+    return items.filter((item) => own.has(nameOf(item)));
   };
 }
 

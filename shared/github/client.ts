@@ -30,7 +30,7 @@ export function githubOfRun({ apiUrl, names, signal, grant: ask, fetch }: Client
     baseUrl: apiUrl,
     userAgent: USER_AGENT,
     request: { signal, fetch },
-    // A request that was throttled must wait longer than these retries would.
+    // No 4xx is retried, not even a 429: a throttled request must wait longer than these retries would.
     retry: { doNotRetry: Array.from({ length: 100 }, (_, at) => 400 + at) },
   });
   api.auth = async (): Promise<object> => ({ type: "token", token: (await grant()).token });
@@ -38,11 +38,11 @@ export function githubOfRun({ apiUrl, names, signal, grant: ask, fetch }: Client
     // GitHub deduplicates nothing, so a create whose result is unknown is not repeated.
     if (options.method === "POST") options.request = { ...options.request, retries: 0 };
     // The release has the last word on the address, since the config may have read it from the environment.
-    const { token, apiUrl } = await grant();
-    options.baseUrl = apiUrl;
+    const { token, apiUrl: releaseUrl } = await grant();
+    options.baseUrl = releaseUrl;
     // A link in an answer or a payload can lead anywhere, and the token must not follow it.
     const { origin } = new URL(api.request.endpoint.parse(options).url);
-    if (origin === new URL(apiUrl).origin) options.headers.authorization = `bearer ${token}`;
+    if (origin === new URL(releaseUrl).origin) options.headers.authorization = `bearer ${token}`;
   });
 
   // These two work out their address before that hook runs.
@@ -66,7 +66,7 @@ export function githubOfRun({ apiUrl, names, signal, grant: ask, fetch }: Client
       throw new Error(`The comment has ${body.length} characters, and GitHub takes ${MAX_COMMENT}.`);
     const { owner, repo } = subject.repository;
     const issue = { owner, repo, issue_number: subject.pull };
-    const self = appId === undefined ? (await api.request("GET /user")).data.id : undefined;
+    const tokenUserId = appId === undefined ? (await api.request("GET /user")).data.id : undefined;
     const all = await api.paginate("GET /repos/{owner}/{repo}/issues/{issue_number}/comments", {
       ...issue,
       per_page: 100,
@@ -75,8 +75,9 @@ export function githubOfRun({ apiUrl, names, signal, grant: ask, fetch }: Client
     const [own, ...twins] = all.filter(
       ({ body, user, performed_via_github_app: app }) =>
         marks.some((mark) => body?.startsWith(mark)) &&
-        (appId === undefined ? user?.id === self : user?.type === "Bot" && app?.id === appId),
+        (appId === undefined ? user?.id === tokenUserId : user?.type === "Bot" && app?.id === appId),
     );
+    // Two runs that comment at once can each create one.
     for (const { id } of twins) {
       await api.request("DELETE /repos/{owner}/{repo}/issues/comments/{comment_id}", {
         owner,

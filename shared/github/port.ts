@@ -51,6 +51,7 @@ export function octokitPort(): Omit<GitHub, "pace"> {
     const { request } = clientOf(apiUrl);
     const auth = createAppAuth({ appId: credential.id, privateKey: credential.key, request });
     const { token: jwt } = await auth({ type: "app" }).catch(() => {
+      // Shaped like Octokit's error, so that `replyTo` reports a refusal.
       throw { response: { status: 401, headers: {}, data: { message: "The App's key is not a valid RSA key." } } };
     });
     if (!repository) return jwt;

@@ -41,6 +41,7 @@ export class ChildHandle {
   /** Whoever has the child hears its events. */
   listener: (event: ChildEvent) => void = () => {};
   isDying = false;
+  /** Whether its code has started a process or a thread. Such a child is never reused. */
   hasSpawned = false;
   /** Whether its folder is as it was once the release had loaded. */
   isFolderUnchanged: () => boolean = () => false;

@@ -41,10 +41,13 @@ export function readFromParent(read: Read): ReadResult {
   return JSON.parse(Buffer.concat(chunks).toString());
 }
 
-function write(level: LogLine["level"], bytes: Buffer): void {
+function markAsError(bytes: Buffer): Buffer {
   // Latin-1 keeps each byte as it is, even half of a character.
-  const marked = (): Buffer => Buffer.from(bytes.toString("latin1").replaceAll("\n", `${ERROR_MARK}\n`), "latin1");
-  writeAll(STDOUT, level === "error" ? marked() : bytes);
+  return Buffer.from(bytes.toString("latin1").replaceAll("\n", `${ERROR_MARK}\n`), "latin1");
+}
+
+function write(level: LogLine["level"], bytes: Buffer): void {
+  writeAll(STDOUT, level === "error" ? markAsError(bytes) : bytes);
 }
 
 export function log(level: LogLine["level"], text: string): void {

@@ -1,4 +1,7 @@
-/** The process in which a release's code runs, one call at a time. Its argument is the path of the bundle. */
+/**
+ * The process in which a release's code runs, one call at a time. Its argument is the path of the bundle. Given
+ * `REAP_FLAG` instead, it only kills processes for the watchdog.
+ */
 
 import { Socket } from "node:net";
 import type { Call, CallResult } from "../model/runs/calls.ts";

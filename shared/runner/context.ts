@@ -47,14 +47,11 @@ export function baseContext(io: Io): object {
   };
 }
 
-function outputReader(
-  facts: RunFacts,
-  io: Io,
-  caller: string,
-  kind: "output" | "settled",
-): (handle: unknown) => ReadResult {
+/** `caller` names the code in messages, as in `task "build"`. */
+export function runContext(facts: RunFacts, io: Io, caller: string): object {
   const read = cached(io);
-  return (handle) => {
+
+  function readTask(kind: "output" | "settled", handle: unknown): ReadResult {
     if (!isRecord(handle) || typeof handle.id !== "string") {
       throw new Error(`In ${caller}, an output was asked of something that is not a task. Pass the task's handle.`);
     }
@@ -69,13 +66,8 @@ function outputReader(
       );
     }
     return read({ kind, taskId: handle.id });
-  };
-}
+  }
 
-export function runContext(facts: RunFacts, io: Io, caller: string): object {
-  const read = cached(io);
-  const readOutput = outputReader(facts, io, caller, "output");
-  const readSettled = outputReader(facts, io, caller, "settled");
   return {
     ...facts,
     ...baseContext(io),
@@ -86,10 +78,10 @@ export function runContext(facts: RunFacts, io: Io, caller: string): object {
         return valueOrThrow(read({ kind: "payload" }));
       },
     },
-    output: (handle: unknown) => valueOrThrow(readOutput(handle)),
-    settled: (handle: unknown) => valueOrThrow(readSettled(handle)),
+    output: (handle: unknown) => valueOrThrow(readTask("output", handle)),
+    settled: (handle: unknown) => valueOrThrow(readTask("settled", handle)),
     maybeOutput: (handle: unknown) => {
-      const result = readOutput(handle);
+      const result = readTask("output", handle);
       return result.kind === "absent" ? undefined : valueOrThrow(result);
     },
   };

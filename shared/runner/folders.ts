@@ -27,11 +27,12 @@ function stampOf(path: string): { readonly stamp: string; readonly names: readon
 
 /** Gives a check that the folder is still as it is now. The check never walks through what has been added since. */
 export function watchFolder(folder: string): () => boolean {
-  const stamps = new Map([[folder, ""]]);
-  for (const path of stamps.keys()) {
+  const stamps = new Map<string, string>();
+  function record(path: string): void {
     const { stamp, names } = stampOf(path);
     stamps.set(path, stamp);
-    for (const name of names) stamps.set(join(path, name), "");
+    for (const name of names) record(join(path, name));
   }
+  record(folder);
   return () => [...stamps].every(([path, stamp]) => stampOf(path).stamp === stamp);
 }

@@ -21,6 +21,8 @@ export function githubContext(app: App, call: Call, io: Io): object {
   const opened = new Map<string, GitHubOfRun>();
 
   function open(webhook: string): GitHubOfRun {
+    const existing = opened.get(webhook);
+    if (existing) return existing;
     const source = connected(app).find(({ name }) => name === webhook);
     if (!source || !octokit || !("facts" in call)) {
       throw new Error(`The webhook ${webhook} has no credential for GitHub. Give it \`app: true\` or \`token\`.`);
@@ -35,14 +37,8 @@ export function githubContext(app: App, call: Call, io: Io): object {
       .replace(/\/+$/, "");
     const { workflow } = call.facts;
     const formerly = app.options.workflows.find(({ id }) => id === workflow)?.options.formerly ?? [];
-    const setting = {
-      apiUrl,
-      names: [workflow, formerly].flat().map(String),
-      signal: io.signal,
-      grant,
-      fetch: io.github?.fetch,
-    };
-    const client = opened.get(webhook) ?? octokit.githubOfRun(setting);
+    const names = [workflow, formerly].flat().map(String);
+    const client = octokit.githubOfRun({ apiUrl, names, signal: io.signal, grant, fetch: io.github?.fetch });
     opened.set(webhook, client);
     return client;
   }

@@ -62,6 +62,7 @@ class ChildPool implements Pool {
   readonly #watchdog: Watchdog;
   readonly #closing = new AbortController();
   readonly #members = new Set<Member>();
+  /** The launches under way, each with the id of its release. */
   readonly #launches = new Map<Promise<void>, string>();
   readonly #waiters = new Set<Waiter>();
   /** Locally, secrets are in the environment, where code can read them without asking. */
@@ -135,6 +136,7 @@ class ChildPool implements Pool {
   #serve(): void {
     clearTimeout(this.#timer);
     if (this.#closing.signal.aborted || this.#sweeping) return;
+    // By release, how many earlier waiters have found no idle child.
     const unserved = new Map<string, number>();
     for (const waiter of this.#waiters) {
       const { id } = waiter.release;

@@ -4,6 +4,11 @@ import { RETRY } from "../authoring/errors.ts";
 import type { RetryAdvice } from "../model/runs/calls.ts";
 import { chainOf } from "./thrown.ts";
 
+/** NaN unless the text names its zone, without which its meaning would depend on the machine. */
+function parseZonedTime(text: string): number {
+  return /\d(Z| GMT|[+-]\d\d:\d\d)$/.test(text) ? Date.parse(text) : Number.NaN;
+}
+
 /** `fault` says why a delay could not be read. The task's own `retryDelay` then applies. */
 export function adviceOf(error: unknown): RetryAdvice & { readonly fault?: string } {
   const marks = chainOf(error).map((link) => (link as { [RETRY]?: "never" | { after: unknown } })[RETRY]);
@@ -17,8 +22,7 @@ export function adviceOf(error: unknown): RetryAdvice & { readonly fault?: strin
   const text = typeof after === "string" ? after.trim() : "";
   const ms = /^\d+(\.\d+)?$/.test(text) ? Math.ceil(Number(text) * 1000) : parseDuration(text);
   if (ms !== undefined) return { retryAfter: { ms } };
-  const at =
-    after instanceof Date ? after.getTime() : /\d(Z| GMT|[+-]\d\d:\d\d)$/.test(text) ? Date.parse(text) : Number.NaN;
+  const at = after instanceof Date ? after.getTime() : parseZonedTime(text);
   if (!Number.isNaN(at)) return { retryAfter: { at } };
   return {
     retryAfter: { ms: 0 },

@@ -50,20 +50,18 @@ export class Machine {
   #nextCronTick: number;
   #nextTurnAtGitHub = Number.POSITIVE_INFINITY;
 
-  constructor(app: App, { now, secrets: given, patienceMs }: MachineOptions) {
-    const secrets = { ...given };
-    this.#secrets = secrets;
+  constructor(app: App, { now, secrets, patienceMs }: MachineOptions) {
+    this.#secrets = { ...secrets };
     this.#latest = app;
     this.#clock = new VirtualClock(now);
     this.#queues = new MemoryQueues(this.#clock);
     this.#code = new RunningCode(patienceMs);
     this.#nextCronTick = now;
     this.github = new MemoryGitHub(this.#clock);
-    const fetchGitHub = fetchFrom(this.github);
     const setting: CodeSetting = {
-      fetchGitHub,
+      fetchGitHub: fetchFrom(this.github),
       releases: this.#releases,
-      secrets,
+      secrets: this.#secrets,
       clock: this.#clock,
       code: this.#code,
     };
@@ -85,7 +83,7 @@ export class Machine {
       caps: capsFor(QUOTAS.usual),
       owner: "test",
       runner: inProcessRunner(setting),
-      secrets: { app: async (name) => secrets[name], webhook: async () => [] },
+      secrets: { app: async (name) => this.#secrets[name], webhook: async () => [] },
       containers: new StandInContainers(setting, basics),
       // With no pauses between requests, a test sees each report as soon as its action resolves.
       github: memoryPort(this.github, { writeMs: 0, readMs: 0, creationMs: 0 }),
@@ -164,11 +162,11 @@ export class Machine {
 
   /** A sweep that would find nothing is left out, which is what makes a week take no time. */
   #nextSweep(): number {
-    const turnAt = this.#nextTurnAtGitHub;
-    let next = Math.min(this.#nextCronTick, turnAt > this.#sweptAt ? turnAt : this.#sweptAt + TIMING.recheck);
+    // What was already due at the last sweep waits for a recheck, or the clock would never move on.
+    const sweepFor = (dueAt: number): number => (dueAt > this.#sweptAt ? dueAt : this.#sweptAt + TIMING.recheck);
+    let next = Math.min(this.#nextCronTick, sweepFor(this.#nextTurnAtGitHub));
     for (const entry of [...this.#stores.inbox.scan("due"), ...this.#stores.runs.scan("due")]) {
-      const dueAt = Number(entry.dueAt);
-      next = Math.min(next, dueAt > this.#sweptAt ? dueAt : this.#sweptAt + TIMING.recheck);
+      next = Math.min(next, sweepFor(Number(entry.dueAt)));
     }
     return next;
   }

@@ -88,16 +88,16 @@ export class MemoryStore {
 
   #replace(key: Key, before: Item | undefined, after: Item | undefined): void {
     this.revision++;
-    file(this.#partitions, key.pk, key.sk, after);
+    setOrDelete(this.#partitions, key.pk, key.sk, after);
     for (const [index, partitions] of this.#indexes) {
       const { partition, sort } = INDEXES[index];
       if (before?.[partition] === after?.[partition] && before?.[sort] === after?.[sort]) continue;
       this.#propagate(() => {
         const id = `${key.pk}\0${key.sk}`;
         const [from, to] = [before?.[partition], after?.[partition]];
-        if (typeof from === "string") file(partitions, from, id, undefined);
+        if (typeof from === "string") setOrDelete(partitions, from, id, undefined);
         if (typeof to !== "string" || after?.[sort] === undefined) return;
-        file(partitions, to, id, { pk: key.pk, sk: key.sk, [partition]: to, [sort]: after[sort] });
+        setOrDelete(partitions, to, id, { pk: key.pk, sk: key.sk, [partition]: to, [sort]: after[sort] });
       });
     }
   }
@@ -135,7 +135,7 @@ function inByteOrder(text: string): string {
   return /[^ -~]/.test(text) ? Buffer.from(text).toString("latin1") : text;
 }
 
-function file(partitions: Partitions, name: string, id: string, item: Item | undefined): void {
+function setOrDelete(partitions: Partitions, name: string, id: string, item: Item | undefined): void {
   const partition = partitions.get(name);
   if (item === undefined) partition?.delete(id);
   else if (partition) partition.set(id, item);
@@ -143,13 +143,14 @@ function file(partitions: Partitions, name: string, id: string, item: Item | und
 }
 
 function holds(expect: Expectation | undefined, item: Item | undefined): boolean {
-  for (const field in expect) {
-    const [value = null, expected = null] = [item?.[field], expect[field]];
-    if (expected === null || typeof expected !== "object") {
-      if (value !== expected) return false;
-    } else if (value !== null && (typeof value !== "number" || value > expected.atMost)) return false;
-  }
+  for (const field in expect) if (!meets(item?.[field] ?? null, expect[field] ?? null)) return false;
   return true;
+}
+
+/** Null stands for an absent field, which also meets any `atMost`. */
+function meets(value: Value | null, expected: Expectation[string]): boolean {
+  if (expected === null || typeof expected !== "object") return value === expected;
+  return value === null || (typeof value === "number" && value <= expected.atMost);
 }
 
 function withoutUndefined(item: Item): Item {

@@ -43,31 +43,20 @@ export class StandInContainers implements Containers {
 
   async launch(request: LaunchRequest): Promise<LaunchResult> {
     const arn = `arn:aws:ecs:us-east-1:000000000000:task/test/${request.clientToken}`;
-    for (const { id, tasks } of [...this.#setting.releases.values()].flatMap(({ manifest }) => manifest.workflows)) {
-      const spec = tasks.find((task) => task.kind === "container" && task.hash === request.definition) as
-        | ContainerSpec
-        | undefined;
-      if (!spec || this.#tasks.has(arn)) continue;
-      const standIn = this.standIns.get(`${id}/${spec.id}`);
-      if (!standIn) {
-        return {
-          kind: "rejected",
-          reason: `A test runs no image. Call replaceContainer("${spec.id}", …) before it starts.`,
-        };
-      }
-      const task: Task = {
-        request,
-        spec,
-        controller: new AbortController(),
-        lines: [],
-        status: { kind: "alive", arn },
-      };
-      this.#tasks.set(arn, task);
-      this.#run(task, standIn).then(
-        () => this.#stopped(task, 0, "Essential container in task exited"),
-        (error: unknown) => this.#stopped(task, 1, messageOf(error)),
-      );
+    const found = this.#findByHash(request.definition);
+    if (!found || this.#tasks.has(arn)) return { kind: "launched", arn };
+    const { workflow, spec } = found;
+    const standIn = this.standIns.get(`${workflow}/${spec.id}`);
+    if (!standIn) {
+      const reason = `A test runs no image. Call replaceContainer("${spec.id}", …) before it starts.`;
+      return { kind: "rejected", reason };
     }
+    const task: Task = { request, spec, controller: new AbortController(), lines: [], status: { kind: "alive", arn } };
+    this.#tasks.set(arn, task);
+    this.#run(task, standIn).then(
+      () => this.#stopped(task, 0, "Essential container in task exited"),
+      (error: unknown) => this.#stopped(task, 1, messageOf(error)),
+    );
     return { kind: "launched", arn };
   }
 
@@ -84,6 +73,15 @@ export class StandInContainers implements Containers {
 
   async logs(arn: string): Promise<LogLine[]> {
     return this.#tasks.get(arn)?.lines ?? [];
+  }
+
+  /** The container task with this definition, in any release so far. */
+  #findByHash(hash: string): { readonly workflow: string; readonly spec: ContainerSpec } | undefined {
+    const workflows = [...this.#setting.releases.values()].flatMap(({ manifest }) => manifest.workflows);
+    for (const { id, tasks } of workflows) {
+      for (const spec of tasks) if (spec.kind === "container" && spec.hash === hash) return { workflow: id, spec };
+    }
+    return undefined;
   }
 
   async #run({ request, spec, controller: { signal }, lines, status }: Task, standIn: ContainerStandIn): Promise<void> {

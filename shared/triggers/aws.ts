@@ -19,7 +19,7 @@ export interface AwsOptions {
   readonly endpoint?: string;
 }
 
-/** `id` begins the service's host name, and is its name in signatures. */
+/** `id` begins the service's host name, and is its name in signatures. `target` is for `awsActions`. */
 export function awsService(name: string, id: string, options: AwsOptions, target?: string): Service {
   return {
     name,

@@ -40,7 +40,7 @@ export function patient<Context extends CallContext>(context: Context): Context 
   return { ...context, waitsUntil: Date.now() + PATIENCE_MS };
 }
 
-/** A body is JSON, or a form. */
+/** Sends `payload` as JSON, or as a form if it is `FormData`, and gives the answer's JSON. */
 export async function call<T>(service: Service, context: RequestContext, route: Route, payload?: object): Promise<T> {
   const [method = "", path = ""] = route.split(/ (.*)/s);
   const isForm = payload instanceof FormData;

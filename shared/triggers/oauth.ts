@@ -10,7 +10,7 @@ const tokens = new Map<string, { readonly value: string; readonly usableUntil: n
 export interface Grant {
   readonly service: string;
   readonly url: string;
-  /** Whatever tells this client from any other. A rotated secret so gets a token of its own. */
+  /** Tells this client from any other in the cache. It includes the secret, so a rotated one gets its own token. */
   readonly client: string;
   readonly headers?: Readonly<Record<string, string>>;
   readonly form: () => Readonly<Record<string, string>>;

@@ -31,6 +31,7 @@ const BUSY_CODES = [
   /^overloaded_error$/,
 ];
 
+/** Gives back a successful response, and throws a `ServiceError` for any other. */
 export async function accepted(name: string, response: Response): Promise<Response> {
   if (response.ok) return response;
   const { code, message } = problemOf(await response.text(), response.headers.get("x-amzn-errortype"));
@@ -38,7 +39,10 @@ export async function accepted(name: string, response: Response): Promise<Respon
   throw new ServiceError(text, statusMeant(response.status, code), code, retryAfterOf(response.headers));
 }
 
-/** For a request that comes before the one that matters. However it fails, that one has not been sent. */
+/**
+ * For a request that must succeed before another is sent, such as an upload before a start. However it fails, the other
+ * has not been sent. `consequence` goes in front of the error's message.
+ */
 export async function preliminary<T>(consequence: string, request: Promise<T>): Promise<T> {
   try {
     return await request;

@@ -8,7 +8,7 @@ import type { MemoryGitHub } from "./memory-github.ts";
 import { APP_ID, handle, matchRoute } from "./routes.ts";
 
 /** GitHub's tokens for an App start like this. */
-export const APP_TOKEN_PREFIX = "ghs_";
+const APP_TOKEN_PREFIX = "ghs_";
 
 /** A test needs no real credential, so each source has one unless the test gives its own. */
 export function standInCredentials({ sources }: Manifest): Record<string, string> {

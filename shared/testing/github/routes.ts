@@ -157,7 +157,11 @@ const ROUTES: Readonly<Record<string, Handler>> = {
   "GET /app/hook/deliveries": ({ attempts }, call) => {
     const answered = attempts.filter(({ status }) => status !== undefined).reverse();
     const rows = answered.map(({ id, guid, event, at, isRedelivery, status = 0 }) => ({
-      ...{ id, guid, event, redelivery: isRedelivery, status_code: status },
+      id,
+      guid,
+      event,
+      redelivery: isRedelivery,
+      status_code: status,
       delivered_at: new Date(at).toISOString().replace(/\.\d+Z$/, "Z"),
     }));
     return page(rows, call, "cursor");
