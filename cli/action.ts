@@ -32,7 +32,7 @@ export function wholeNumber(least: number): (text: string) => number {
   };
 }
 
-/** An id, without the space that pasting leaves around it. */
+/** An id, without the space that pasting leaves around it. It goes into a URL's path, which would drop "", "." or "..". */
 export function id(text: string): string {
   if (/^\.{0,2}$/.test(text.trim())) throw new InvalidArgumentError("Give an id.");
   return text.trim();
@@ -77,6 +77,6 @@ export function printChange({ out, suggest }: Session, run: RunView, change: str
   });
 }
 
-export function taskName(task: string, item: number | undefined): string {
-  return item === undefined ? task : `item ${item} of ${task}`;
+export function taskName(task: string, item: number | null | undefined): string {
+  return typeof item === "number" ? `item ${item} of ${task}` : task;
 }

@@ -7,7 +7,7 @@ import { appSecretNames, type SecretRef } from "../shared/model/deliveries/secre
 import { hasUrl } from "../shared/model/deliveries/sources/schemes.ts";
 import type { Target } from "./target.ts";
 
-/** The local store answers at once, and Secrets Manager later. */
+/** The local store, which is synchronous, or Secrets Manager. */
 export interface SecretKeeper {
   get(secret: SecretRef): string | undefined | Promise<string | undefined>;
   set(secret: SecretRef, value: string): void | Promise<void>;
@@ -25,7 +25,7 @@ export async function manifestAt({ config }: Target): Promise<Manifest> {
   return (await loadRelease(config)).release.manifest;
 }
 
-/** Locally, this needs no running system. */
+/** Reaches the target's secrets, and its stack if it is one. `belay dev` need not be running. */
 export async function openTarget(target: Target): Promise<OpenedTarget> {
   if (target.kind === "local") return { secrets: secretStore(target.data) };
   const [{ openStack }, { awsSecretStore }, { CONTROL_TIMEOUT_MS, timeoutsOf }] = await Promise.all([

@@ -6,6 +6,7 @@ import type { Page } from "../shared/model/api/views.ts";
 import { BelayError, messageOf } from "../shared/model/errors.ts";
 import { MAX_PAGE_SIZE } from "../shared/model/limits.ts";
 import type { Session } from "./action.ts";
+import { counted } from "./format.ts";
 import type { Output } from "./output.ts";
 import { type Spool, withSpool } from "./spool.ts";
 import { styled } from "./text.ts";
@@ -21,13 +22,14 @@ export function confirmed(command: Command): Command {
     .option("-y, --yes", "do not ask to confirm the count");
 }
 
-export interface Target {
+/** A run or a delivery that a filter matched. */
+export interface Match {
   readonly id: string;
   /** What a person knows it by. */
   readonly about: string;
 }
 
-export interface Bulk<T extends Target> {
+interface Bulk<T extends Match> {
   /** Such as "Cancel", "Cancelled" and ["run", "runs"]. */
   readonly verb: string;
   readonly done: string;
@@ -37,56 +39,55 @@ export interface Bulk<T extends Target> {
   /** The order in which to act, if it is not that of the list. */
   order?(matches: Spool<T>): AsyncIterable<T>;
   readonly atOnce: number;
-  act(target: T): Promise<unknown>;
+  act(match: T): Promise<unknown>;
 }
 
 const PROGRESS_EVERY = 100;
 
-/** Goes through one of the API's lists, and gives what `pick` makes of each page's items. */
-export async function* pagesOf<Item, T>(
-  read: (paging: { readonly cursor: string | undefined; readonly limit: number }) => Promise<Page<Item>>,
-  pick: (item: Item) => T | undefined,
-): AsyncIterable<T[]> {
+/** Goes through one of the API's lists, a page at a time. */
+export async function* pagesOf<T>(
+  read: (paging: { readonly cursor: string | undefined; readonly limit: number }) => Promise<Page<T>>,
+): AsyncIterable<readonly T[]> {
   let cursor: string | undefined;
   do {
     const page = await read({ cursor, limit: MAX_PAGE_SIZE });
-    yield page.items.flatMap((item) => pick(item) ?? []);
+    yield page.items;
     cursor = page.cursor ?? undefined;
   } while (cursor !== undefined);
 }
 
-export function inBulk<T extends Target>({ out }: Session, bulk: Bulk<T>, { dryRun, yes }: Confirming): Promise<void> {
+export function inBulk<T extends Match>({ out }: Session, bulk: Bulk<T>, { dryRun, yes }: Confirming): Promise<void> {
   return withSpool(bulk.matches, async (matches) => {
-    const targets = bulk.order?.(matches) ?? matches.forwards();
-    const all = counted(bulk, matches.length);
+    const ordered = bulk.order?.(matches) ?? matches.forwards();
+    const all = counted(matches.length, ...bulk.nouns);
     if (dryRun) {
-      for await (const { id, about } of targets)
+      for await (const { id, about } of ordered)
         out.result({ id, about, result: "matched" }, () => out.line(id, about));
       if (!out.isJson) out.note(`That would ${bulk.verb.toLowerCase()} ${all}. Nothing was changed.`);
       return;
     }
     if (matches.length > 0 && !yes) await confirm(`${bulk.verb} ${all}?`);
-    await actOnAll(out, bulk, targets, matches.length);
+    await actOnAll(out, bulk, ordered, matches.length);
   });
 }
 
 /** A refusal is reported and the rest go on. Any other failure stops the work, which is safe to run again. */
-async function actOnAll<T extends Target>(
+async function actOnAll<T extends Match>(
   out: Output,
   bulk: Bulk<T>,
-  targets: AsyncIterable<T>,
+  ordered: AsyncIterable<T>,
   total: number,
 ): Promise<void> {
   let [done, refused] = [0, 0];
-  async function actOn(target: T): Promise<void> {
-    const { id, about } = target;
+  async function actOn(match: T): Promise<void> {
+    const { id, about } = match;
     try {
-      await bulk.act(target);
+      await bulk.act(match);
       done++;
       if (out.isJson) out.json({ id, about, result: "done" });
     } catch (error) {
       if (!(error instanceof BelayError) || (error.code !== "conflict" && error.code !== "not_found")) {
-        const next = `Stopped after ${done} of ${counted(bulk, total)}. Run the same command again to go on.`;
+        const next = `Stopped after ${done} of ${counted(total, ...bulk.nouns)}. Run the same command again to go on.`;
         throw new BelayError(error instanceof BelayError ? error.code : "unavailable", `${messageOf(error)}\n${next}`, {
           cause: error,
         });
@@ -99,15 +100,12 @@ async function actOnAll<T extends Target>(
     }
   }
   let seen = 0;
-  for await (const _ of pMapIterable(targets, actOn, { concurrency: bulk.atOnce })) {
+  for await (const _ of pMapIterable(ordered, actOn, { concurrency: bulk.atOnce })) {
     if (++seen % PROGRESS_EVERY === 0 && !out.isJson) out.note(`${seen} of ${total}…`);
   }
-  if (!out.isJson) out.line(`${bulk.done} ${counted(bulk, done)}.${refused > 0 ? ` ${refused} refused.` : ""}`);
+  if (!out.isJson)
+    out.line(`${bulk.done} ${counted(done, ...bulk.nouns)}.${refused > 0 ? ` ${refused} refused.` : ""}`);
   if (refused > 0) throw new CommanderError(1, "belay.refused", "Some were refused.");
-}
-
-function counted({ nouns }: Pick<Bulk<Target>, "nouns">, count: number): string {
-  return `${count} ${nouns[count === 1 ? 0 : 1]}`;
 }
 
 export async function confirm(question: string): Promise<void> {

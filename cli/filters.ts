@@ -6,21 +6,21 @@ import type { RunSummary } from "../shared/model/api/views.ts";
 import { BelayError } from "../shared/model/errors.ts";
 import { OUTCOMES, STATE_FILTERS } from "../shared/model/states.ts";
 import { id, type Session } from "./action.ts";
-import { pagesOf, type Target } from "./bulk.ts";
+import { type Match, pagesOf } from "./bulk.ts";
 
 export type RunFilter = Omit<QueryOf<"/runs">, "limit" | "cursor">;
 export type DeliveryFilter = Omit<QueryOf<"/deliveries">, "limit" | "cursor">;
 
-/** A duration counts back from now. The API reads a time. */
+/** Turns a duration into the time that long ago. A time is passed on for the API to check. */
 function since(text: string): string {
-  const ms = parseDuration(given(text));
+  const ms = parseDuration(nonEmpty(text));
   if (ms !== undefined) return new Date(Math.max(Date.now() - ms, 1)).toISOString();
   if (/\d:\d\d/.test(text)) return text;
   throw new InvalidArgumentError("Give a duration such as 2h, or a time with its zone, such as 2027-01-31T09:00Z.");
 }
 
 /** An unset shell variable gives an empty value, which the API would take for no filter at all. */
-function given(text: string): string {
+function nonEmpty(text: string): string {
   if (text.trim() === "") throw new BelayError("invalid", "A filter is empty. Give it a value, or leave it out.");
   return text;
 }
@@ -28,7 +28,7 @@ function given(text: string): string {
 function filtered(command: Command): Command {
   return command
     .option("--workflow <id>", "only this workflow's", id)
-    .option("--key <key>", "only those about this key: my-org/web#42, #42 or a pull request's URL", given)
+    .option("--key <key>", "only those about this key: my-org/web#42, #42 or a pull request's URL", nonEmpty)
     .option("--since <when>", "only those from the last 2h, say, or from 2027-01-31T09:00Z on", since);
 }
 
@@ -42,7 +42,7 @@ export function runFilters(command: Command): Command {
 export function deliveryFilters(command: Command): Command {
   return filtered(command)
     .addOption(new Option("--outcome <outcome>", "only deliveries with this outcome").choices(OUTCOMES))
-    .option("--event <event>", "only this event, such as pull_request or pull_request.closed", given);
+    .option("--event <event>", "only this event, such as pull_request or pull_request.closed", nonEmpty);
 }
 
 /** The filter with its key spelt as it is stored. A bare number stays as it is, since that can be a whole key. */
@@ -67,26 +67,24 @@ export function requireOneOrFilter(what: string, named: string | undefined, filt
   if (named !== undefined && dryRun) throw new BelayError("invalid", `--dry-run is for filters, not for one ${what}.`);
 }
 
-export type RunTarget = Target & Pick<RunSummary, "state">;
+export type RunMatch = Match & Pick<RunSummary, "state">;
 
 /** Newest first. */
 export async function* matchingRuns(
   { api }: Session,
   filter: RunFilter,
   wanted: (run: RunSummary) => boolean = () => true,
-): AsyncIterable<RunTarget[]> {
-  const targetOf = ({ id: run, workflow, key, state }: RunSummary): RunTarget => ({
-    id: run,
-    state,
-    about: [workflow, key, state].filter(Boolean).join(" "),
-  });
-  yield* pagesOf(
-    (paging) => api.get("/runs", { query: { ...filter, ...paging } }),
-    (run: RunSummary) => (wanted(run) ? targetOf(run) : undefined),
-  );
+): AsyncIterable<RunMatch[]> {
+  for await (const runs of pagesOf((paging) => api.get("/runs", { query: { ...filter, ...paging } }))) {
+    yield runs.filter(wanted).map(({ id, workflow, key, state }) => ({
+      id,
+      state,
+      about: [workflow, key, state].filter(Boolean).join(" "),
+    }));
+  }
 }
 
-/** For bulk work, where a filter that names nothing must not pass for "nothing left to do". */
+/** `withExactKey` for bulk work. It refuses an unknown workflow or short key, which would look like "nothing left to do". */
 export async function checkedFilter<F extends Pick<RunFilter, "workflow" | "key">>(
   session: Session,
   typed: F,

@@ -60,7 +60,12 @@ export function duration(span: { readonly startedAt: string | null; readonly end
   return `${whole(86_400_000)}d ${whole(3_600_000) % 24}h`;
 }
 
-/** As `belay send` takes it. */
+/** Such as "1 run" or "2 runs". */
+export function counted(amount: number, one: string, many = `${one}s`): string {
+  return `${amount} ${amount === 1 ? one : many}`;
+}
+
+/** Such as `pull_request.closed`, which is how `belay send` takes it. */
 export function eventOf({ event, action }: Pick<DeliverySummary, "event" | "action">): string {
   return action === null ? event : `${event}.${action}`;
 }

@@ -8,17 +8,17 @@ import { textAt } from "../shared/model/deliveries/sources/fields.ts";
 import { BelayError, messageOf } from "../shared/model/errors.ts";
 import type { JsonObject } from "../shared/model/json.ts";
 
-/** GitHub's code is good for as long. */
-const PATIENCE_MS = 3_600_000;
+/** GitHub allows the whole flow an hour. */
+const FLOW_TIMEOUT_MS = 3_600_000;
 
-export interface FlowOptions {
+interface FlowOptions {
   readonly apiUrl: string;
   readonly org: string | undefined;
   readonly manifest: JsonObject;
   store(app: { readonly id: number; readonly key: string; readonly webhookSecret: string }): Promise<void>;
 }
 
-export interface Created {
+interface Created {
   readonly appId: number;
   readonly installUrl: string;
 }
@@ -72,7 +72,7 @@ export async function startManifestFlow(options: FlowOptions): Promise<{ url: st
   let conversion: Promise<Created> | undefined;
   const done = new Promise<Created>((resolve, reject) => {
     const late = new BelayError("unavailable", "No App was created within an hour. Run this again.");
-    setTimeout(() => reject(late), PATIENCE_MS).unref();
+    setTimeout(() => reject(late), FLOW_TIMEOUT_MS).unref();
     server.on("request", ({ url = "", headers }: IncomingMessage, response: ServerResponse) => {
       const query = new URLSearchParams(url.split("?")[1]);
       // Without `state`, any page that the browser has open could hand this an App of its own.
@@ -81,6 +81,7 @@ export async function startManifestFlow(options: FlowOptions): Promise<{ url: st
       }
       const code = query.get("code");
       if (!code) return send(response, 200, form);
+      // GitHub takes a code only once, so a reload of the page gets the same answer.
       conversion ??= convert(options, code);
       conversion
         .then(

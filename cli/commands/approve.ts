@@ -1,12 +1,13 @@
 import type { Command } from "commander";
 import type { BodyOf } from "../../shared/model/api/requests.ts";
+import type { ApprovalView } from "../../shared/model/api/views.ts";
 import {
+  type Columns,
   id,
   type Paging,
   paged,
   printChange,
-  printCursor,
-  printTable,
+  printPage,
   sessionOf,
   taskName,
   wholeNumber,
@@ -14,6 +15,15 @@ import {
 import { time } from "../format.ts";
 
 type Options = BodyOf<"/runs/{run}/tasks/{task}/approve">;
+
+const COLUMNS: Columns<ApprovalView> = {
+  RUN: ({ run }) => run,
+  WORKFLOW: ({ workflow }) => workflow,
+  TASK: ({ task, item }) => (item === null ? task : `${task} --item ${item}`),
+  KEY: ({ key }) => key,
+  "TIMES OUT": ({ timesOutAt }) => time(timesOutAt),
+  MESSAGE: ({ message }) => message?.split("\n", 1)[0] ?? null,
+};
 
 const VERBS = [
   { verb: "approve", done: "Approved", description: "approve a task that waits for a decision" },
@@ -25,19 +35,7 @@ export function register(program: Command): void {
     .description("list the tasks that wait for a decision")
     .action(async ({ limit, ...query }: Paging, command: Command) => {
       const { api, out } = await sessionOf(command);
-      const page = await api.list("/approvals", { query }, limit);
-      out.result(page, () => {
-        if (page.items.length === 0) return out.note("Nothing waits for a decision.");
-        printTable(out, page.items, {
-          RUN: ({ run }) => run,
-          WORKFLOW: ({ workflow }) => workflow,
-          TASK: ({ task, item }) => (item === null ? task : `${task} --item ${item}`),
-          KEY: ({ key }) => key,
-          "TIMES OUT": ({ timesOutAt }) => time(timesOutAt),
-          MESSAGE: ({ message }) => message?.split("\n", 1)[0] ?? null,
-        });
-        printCursor(out, page);
-      });
+      printPage(out, await api.list("/approvals", { query }, limit), COLUMNS, "Nothing waits for a decision.");
     });
 
   for (const { verb, done, description } of VERBS) {

@@ -40,14 +40,12 @@ export function register(program: Command): void {
       if (!options.yes)
         await confirm(`Start a run of ${workflow} for each tick that has none, ${ticks.length} in all?`);
       async function fill(tick: string): Promise<object> {
-        const run = await ended(
-          session,
-          await api.post("/workflows/{workflow}/ticks", { params: { workflow }, body: { tick } }),
-        );
+        const started = await api.post("/workflows/{workflow}/ticks", { params: { workflow }, body: { tick } });
+        const run = await waitForEnd(session, started);
         if (!out.isJson) out.line(tick, run.id, status(run.state, run.reason));
         return { tick, id: run.id, state: run.state };
       }
-      // With `skip` or `replace`, runs that overlapped would put each other out, and with `queue` they would only wait.
+      // With `skip` or `replace`, runs that overlapped would skip or cancel each other, and with `queue` they would only wait.
       const runs = await pMap(ticks, fill, { concurrency: concurrency === "allow" ? options.parallel : 1 });
       out.result({ ticks, runs }, () => out.line(`Ticks filled: ${runs.length}.`));
     });
@@ -61,7 +59,7 @@ async function momentOf(text: string, clock: string, timezone = "UTC"): Promise<
   return new Cron(`${day}T${clock}`, { timezone }).getOnce()?.toISOString() ?? text;
 }
 
-async function ended({ api }: Session, started: RunView): Promise<RunView> {
+async function waitForEnd({ api }: Session, started: RunView): Promise<RunView> {
   let run = started;
   while (!runHasEnded(run.state)) {
     await delay(LOOK_EVERY_MS);

@@ -5,7 +5,7 @@ import {
   checkedFilter,
   matchingRuns,
   type RunFilter,
-  type RunTarget,
+  type RunMatch,
   requireOneOrFilter,
   runFilters,
 } from "../filters.ts";
@@ -49,7 +49,7 @@ export function register(program: Command): void {
 }
 
 /** Otherwise each queued run would start as soon as the run ahead of it ended. */
-async function* queuedFirst(runs: Spool<RunTarget>): AsyncIterable<RunTarget> {
+async function* queuedFirst(runs: Spool<RunMatch>): AsyncIterable<RunMatch> {
   for await (const run of runs.forwards()) if (run.state === "queued") yield run;
   for await (const run of runs.forwards()) if (run.state !== "queued") yield run;
 }

@@ -7,6 +7,7 @@ import { BelayError } from "../../shared/model/errors.ts";
 import { runHasEnded, taskHasEnded } from "../../shared/model/states.ts";
 import { printTable, type Session, sessionOf } from "../action.ts";
 import { matchingRuns } from "../filters.ts";
+import { counted } from "../format.ts";
 import { printLeak } from "./leaks.ts";
 import { RESOURCE_COLUMNS } from "./resources.ts";
 
@@ -59,10 +60,10 @@ async function drain({ timeout }: { readonly timeout: number }, command: Command
     }
     const gone = dropped.filter((id) => !resources.some((resource) => resource.id === id));
     const sentences = [
-      `Cancelled ${count(cancelled.length, "run")}.`,
-      gone.length > 0 && `Dropped ${count(gone.length, "resource")}.`,
-      resources.length > 0 && `${count(resources.length, "resource")} left up.`,
-      leaks.length > 0 && `${count(leaks.length, "leak")} left open.`,
+      `Cancelled ${counted(cancelled.length, "run")}.`,
+      gone.length > 0 && `Dropped ${counted(gone.length, "resource")}.`,
+      resources.length > 0 && `${counted(resources.length, "resource")} left up.`,
+      leaks.length > 0 && `${counted(leaks.length, "leak")} left open.`,
       awaited && `Gave up waiting for ${awaited}.`,
       isClean && "Nothing is left.",
     ];
@@ -91,10 +92,13 @@ async function stopUntilIdle(session: Session, deadline: number): Promise<Stoppe
   const cancelled = new Set<string>();
   const dropped = new Set<string>();
   // Senders go on sending, but a delivery that comes after the pause starts nothing, so it is not waited for.
+  // This holds the deliveries that the first look found unfinished, for as long as they stay so.
   let earlier: readonly string[] | undefined;
   let reported = "";
-  for (let empty = 0, failed = 0; empty < EMPTY_LOOKS; ) {
-    if (earlier || failed > 0) await delay(LOOK_EVERY_MS);
+  let emptyLooks = 0;
+  let failedLooks = 0;
+  for (let look = 0; emptyLooks < EMPTY_LOOKS; look++) {
+    if (look > 0) await delay(LOOK_EVERY_MS);
     try {
       await cancelAll(session, cancelled);
       const awaitedOwners = await dropAll(session, dropped);
@@ -104,10 +108,13 @@ async function stopUntilIdle(session: Session, deadline: number): Promise<Stoppe
       const runs = [...new Set([...unfinished.runs.filter((id) => !leaked.includes(id)), ...awaitedOwners])];
       const awaited = describe({ ...unfinished, runs, deliveries: earlier });
       if (awaited && awaited !== reported) out.note(`Waiting for ${awaited}.`);
-      [reported, empty, failed] = [awaited, awaited ? 0 : empty + 1, 0];
+      reported = awaited;
+      emptyLooks = awaited ? 0 : emptyLooks + 1;
+      failedLooks = 0;
       if (awaited && Date.now() >= deadline) break;
     } catch (error) {
-      if (!(error instanceof BelayError && error.code === "unavailable") || ++failed === FAILED_LOOKS) throw error;
+      const isOutage = error instanceof BelayError && error.code === "unavailable";
+      if (!isOutage || ++failedLooks === FAILED_LOOKS) throw error;
     }
   }
   return { cancelled: [...cancelled], dropped: [...dropped], awaited: reported || null };
@@ -130,7 +137,10 @@ async function cancelAll(session: Session, cancelled: Set<string>): Promise<void
   }
 }
 
-/** Gives the owners of the resources that are on their way down. A drop that failed before the drain gets one more try. */
+/**
+ * Orders each resource's drop, and gives the runs that own those on their way down.
+ * A drop that failed before the drain gets one more try.
+ */
 async function dropAll({ api }: Session, dropped: Set<string>): Promise<string[]> {
   async function drop({ id, state, dropOrderedBy }: ResourceView): Promise<void> {
     const isUnderWay = state === "leaked" ? dropped.has(id) : dropOrderedBy !== null;
@@ -171,8 +181,4 @@ function describe({ runs, deliveries, other, leaks, reports }: Unfinished): stri
     ),
   ];
   return parts.filter(Boolean).join("; ");
-}
-
-function count(amount: number, noun: string): string {
-  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 }

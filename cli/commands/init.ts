@@ -9,7 +9,7 @@ import { CONFIG_FILE, configAt } from "../target.ts";
 const TEST_FILE = "belay.config.test.ts";
 const FILES = [CONFIG_FILE, TEST_FILE, "belay.cdk.ts", "cdk.json", "tsconfig.json"];
 
-/** The data folder holds the local secrets. */
+/** For `.gitignore`. `.belay/` holds the local secrets. */
 const IGNORED = ["node_modules/", "cdk.out/", ".belay/"];
 
 /** Later majors of vitest need a newer Node than Belay does. */
@@ -17,7 +17,7 @@ const TOOLS = ["typescript", "@types/node", "tsx", "vitest@4", "aws-cdk", "aws-c
 
 interface Template {
   readonly folder: string;
-  /** What it has and needs besides those that all do. */
+  /** The files that it has beyond `FILES`, and the packages that it needs beyond `TOOLS`. */
   readonly files: readonly string[];
   readonly packages: readonly string[];
   /** What starts it on this machine. */
@@ -70,6 +70,7 @@ export function register(program: Command): void {
 
 /** Named for the project, so that deploying a second one does not replace the first. */
 function stackName(given: string | undefined, folder: string): string {
+  // The runs of letters and digits in the folder's name, from its first letter on.
   const words = basename(folder).match(/[A-Za-z][A-Za-z0-9]*|(?<=[A-Za-z].*)[A-Za-z0-9]+/g) ?? [];
   const name = given ?? [...words, "belay"].join("-");
   if (/^[A-Za-z][A-Za-z0-9-]{0,127}$/.test(name)) return name;
@@ -92,6 +93,7 @@ function copyTemplate(template: Template, config: string, stack: string): Pick<S
       kept.push(name);
       continue;
     }
+    // The template names its own config and stack, which become this project's.
     const text = readFileSync(join(PACKAGE_ROOT, template.folder, file), "utf8")
       .replace(`${CONFIG_FILE}"`, () => JSON.stringify(basename(config)).slice(1))
       .replace(/(?<=new Stack\(new App\(\), ")[^"]+/, stack);

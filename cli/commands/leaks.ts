@@ -67,7 +67,7 @@ export function printLeak(out: Output, leak: LeakView): void {
     Status: status(leak.status, leak.kind),
     Run: `${leak.run} of ${leak.workflow}`,
     Key: leak.key,
-    Task: taskName(leak.task, leak.item ?? undefined),
+    Task: taskName(leak.task, leak.item),
     "Executor id": leak.executorId,
     Handle: leak.handle === null ? null : JSON.stringify(leak.handle),
     "Task ARN": leak.taskArn,

@@ -41,7 +41,7 @@ function printLimit(out: Output, limit: LimitView): void {
     PLACE: (row) => row.turn,
     RUN: (row) => row.run,
     WORKFLOW: (row) => row.workflow,
-    TASK: (row) => taskName(row.task, row.item ?? undefined),
+    TASK: (row) => taskName(row.task, row.item),
     SINCE: (row) => time(row.since),
     KEY: (row) => row.key,
   });

@@ -18,7 +18,7 @@ type Options = QueryOf<"/runs/{run}/tasks/{task}/logs"> & { readonly follow?: bo
 type Line = AttemptLogs["lines"][number] & { readonly task: string; readonly attempt: number };
 
 /** A task or a callback. */
-interface Logger {
+interface LogSource {
   readonly id: string;
   /** As the user wrote it, which for a callback is not its id. */
   readonly name: string;
@@ -51,40 +51,41 @@ async function printLogs(session: Session, runId: string, task: string | undefin
   for (;;) {
     // The state is read first, so that the last pass has every line written before the end.
     const run = await api.get("/runs/{run}", { params: { run: runId } });
-    const all = loggersOf(run);
+    const all = sourcesOf(run);
     const named = all.find(({ id, name }) => id === task || name === task);
-    const loggers = task === undefined ? all.filter((logger) => logger.attempts > 0) : [named ?? unknown(task)];
-    const lines = (await pMap(loggers, readNew, { concurrency: 4 })).flat();
+    const sources = task === undefined ? all.filter((source) => source.attempts > 0) : [named ?? unknownTask(task)];
+    const lines = (await pMap(sources, readNew, { concurrency: 4 })).flat();
     lines.sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
     if (!options.follow) {
       return out.result({ items: lines, cursor: null }, () => {
-        printLines(out, lines, loggers);
+        printLines(out, lines, sources);
         if (lines.length === 0) out.note("Nothing has been logged.");
         if (options.item === undefined) mentionItems(session, run, task);
       });
     }
     if (out.isJson) for (const line of lines) out.json(line);
-    else printLines(out, lines, task === undefined ? all : loggers);
-    if (named ? taskHasEnded(named.state) : runHasEnded(run.state) && all.every(({ state }) => taskHasEnded(state)))
-      return;
+    else printLines(out, lines, task === undefined ? all : sources);
+    const isRunOver = runHasEnded(run.state) && all.every(({ state }) => taskHasEnded(state));
+    if (named ? taskHasEnded(named.state) : isRunOver) return;
     await sleep(POLL_MS);
   }
 }
 
-function loggersOf({ tasks, callback }: RunView): Logger[] {
+function sourcesOf({ tasks, callback }: RunView): LogSource[] {
   const named = tasks.map((task) => ({ ...task, name: task.id }));
-  const loggers = callback ? [...named, { ...callback, id: CALLBACK }] : named;
-  return loggers.map(({ id, name, state, attempts }) => ({ id, name, state, attempts: attempts.at(-1)?.number ?? 0 }));
+  const sources = callback ? [...named, { ...callback, id: CALLBACK }] : named;
+  return sources.map(({ id, name, state, attempts }) => ({ id, name, state, attempts: attempts.at(-1)?.number ?? 0 }));
 }
 
-/** The API refuses it, and lists the tasks that there are. */
-function unknown(task: string): Logger {
+/** Stands in for a task that the run lacks, so that the API refuses to read its logs and lists the tasks that there are. */
+function unknownTask(task: string): LogSource {
   return { id: task, name: task, state: "pending", attempts: 0 };
 }
 
 /** Gives a function that reads a task's lines which it has not given before. */
-function newLinesOf(api: Client, run: string, { attempt, item }: Options): (logger: Logger) => Promise<Line[]> {
+function newLinesOf(api: Client, run: string, { attempt, item }: Options): (source: LogSource) => Promise<Line[]> {
   const given = new Map<string, ReadonlySet<string>>();
+  // A task that has ended is read once, and again only if it gets another attempt.
   const complete = new Set<string>();
   return async ({ id: task, state, attempts }) => {
     if (complete.has(`${task} ${attempts}`)) return [];
@@ -115,10 +116,10 @@ function nameLines(lines: AttemptLogs["lines"]): Map<string, AttemptLogs["lines"
   );
 }
 
-function printLines(out: Output, lines: readonly Line[], loggers: readonly Logger[]): void {
-  const names = new Map(loggers.map(({ id, name }) => [id, name]));
+function printLines(out: Output, lines: readonly Line[], sources: readonly LogSource[]): void {
+  const names = new Map(sources.map(({ id, name }) => [id, name]));
   const labelOf = (task: string, attempt: number): string => `${names.get(task)}${attempt > 1 ? ` #${attempt}` : ""}`;
-  const width = Math.max(0, ...loggers.map((logger) => labelOf(logger.id, logger.attempts).length));
+  const width = Math.max(0, ...sources.map((source) => labelOf(source.id, source.attempts).length));
   for (const { at, task, attempt, level, text } of lines) {
     const label = styled(level === "error" ? "red" : "cyan", labelOf(task, attempt).padEnd(width));
     for (const line of linesOf(text)) out.line(styled("dim", time(at) ?? ""), label, line);

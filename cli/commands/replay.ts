@@ -1,8 +1,7 @@
 import type { Command } from "commander";
 import { deliveryRequest } from "../../shared/model/api/paths.ts";
-import type { DeliverySummary } from "../../shared/model/api/views.ts";
 import { id, type Session, sessionOf } from "../action.ts";
-import { type Confirming, confirmed, inBulk, pagesOf } from "../bulk.ts";
+import { type Confirming, confirmed, inBulk, type Match, pagesOf } from "../bulk.ts";
 import { checkedFilter, type DeliveryFilter, deliveryFilters, requireOneOrFilter } from "../filters.ts";
 import { eventOf, status } from "../format.ts";
 
@@ -31,17 +30,23 @@ export function register(program: Command): void {
     });
 }
 
-/** In the order in which they came, so that a key's runs start in that order too. */
-async function replayAll(session: Session, filter: DeliveryFilter, confirming: Confirming): Promise<void> {
-  const { api } = session;
-  const matches = pagesOf(
-    (paging) => api.get("/deliveries", { query: { ...filter, ...paging } }),
-    (delivery: DeliverySummary) => ({
+/** Newest first. */
+async function* matchingDeliveries(
+  { api }: Session,
+  filter: DeliveryFilter,
+): AsyncIterable<(Match & { readonly webhook: string })[]> {
+  for await (const deliveries of pagesOf((paging) => api.get("/deliveries", { query: { ...filter, ...paging } }))) {
+    yield deliveries.map((delivery) => ({
       id: delivery.deliveryId,
       webhook: delivery.webhook,
       about: [delivery.webhook, eventOf(delivery), delivery.key].filter(Boolean).join(" "),
-    }),
-  );
+    }));
+  }
+}
+
+/** In the order in which they came, so that a key's runs start in that order too. */
+async function replayAll(session: Session, filter: DeliveryFilter, confirming: Confirming): Promise<void> {
+  const { api } = session;
   const body = { onlyIf: { outcome: filter.outcome } };
   await inBulk(
     session,
@@ -49,7 +54,7 @@ async function replayAll(session: Session, filter: DeliveryFilter, confirming: C
       verb: "Replay",
       done: "Replayed",
       nouns: ["delivery", "deliveries"],
-      matches,
+      matches: matchingDeliveries(session, filter),
       order: (newestFirst) => newestFirst.backwards(),
       atOnce: 1,
       act: ({ id: deliveryId, webhook }) => api.post(ROUTE, { ...deliveryRequest({ webhook, deliveryId }), body }),

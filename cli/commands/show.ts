@@ -52,7 +52,7 @@ function printRun({ out, suggest }: Session, run: RunView): void {
     Key: run.key,
     Resource: resourceOf(run),
     "Started by": run.startedBy,
-    Parent: run.parent && `${run.parent.run}, by ${taskName(run.parent.task, run.parent.item ?? undefined)}`,
+    Parent: run.parent && `${run.parent.run}, by ${taskName(run.parent.task, run.parent.item)}`,
     Delivery: run.delivery && `${run.delivery.deliveryId} on ${run.delivery.webhook}`,
     Input: run.inputOmitted ? styled("dim", "too large to show") : preview(run.input),
     Scheduled: time(run.scheduledAt),
@@ -74,13 +74,10 @@ function printRun({ out, suggest }: Session, run: RunView): void {
   if (run.resource && run.tasks.some(({ state }) => state === "kept")) {
     out.note(`\nTo tear its resource down now, run ${suggest("resources", "drop", run.resource.id)}.`);
   }
-  for (const { id: task, attempts } of run.tasks.filter(
-    ({ kind, state }) => kind === "approval" && state === "waiting",
-  )) {
-    const decide = (verb: string): string => suggest(verb, run.id, task);
-    out.note(
-      `\n${attempts.at(-1)?.message ?? `${task} waits for a decision.`}\nRun ${decide("approve")} or ${decide("reject")}.`,
-    );
+  const approvals = run.tasks.filter(({ kind, state }) => kind === "approval" && state === "waiting");
+  for (const { id: task, attempts } of approvals) {
+    const question = attempts.at(-1)?.message ?? `${task} waits for a decision.`;
+    out.note(`\n${question}\nRun ${suggest("approve", run.id, task)} or ${suggest("reject", run.id, task)}.`);
   }
   const failed = run.tasks.find((task) => task.state === "failed" && task.error !== null);
   if (failed) out.note(`\nFor the logs of ${failed.id}, run ${suggest("logs", run.id, failed.id)}.`);
@@ -97,35 +94,33 @@ async function showTask(
   const { output } =
     task.outputOmitted && !task.items ? await api.get("/runs/{run}/tasks/{task}/output", { params }) : task;
   const items = task.items && (await api.list("/runs/{run}/tasks/{task}/items", { params, query }, limit));
-  out.result(
-    {
-      ...task,
-      output,
-      outputOmitted: task.outputOmitted && output === null,
-      items: task.items && { ...task.items, ...items },
-    },
-    () => {
-      out.fields({
-        Task: styled("bold", task.id),
-        Kind: task.kind,
-        State: status(task.state, task.reason),
-        Status: task.waitingFor ?? keptUntil(task),
-        Items: itemCounts(task),
-        Error: task.error,
-        Output: output === null || items ? null : JSON.stringify(output),
-      });
-      for (const attempt of task.attempts) printAttempt(out, attempt);
-      if (!items) return;
-      out.line();
-      printTable(out, items.items, {
-        ITEM: (item) => item.index,
-        ...PROGRESS,
-        DETAIL: detail,
-        INPUT: (item) => preview(item.input),
-      });
-      printCursor(out, items);
-    },
-  );
+  const whole = {
+    ...task,
+    output,
+    outputOmitted: task.outputOmitted && output === null,
+    items: task.items && { ...task.items, ...items },
+  };
+  out.result(whole, () => {
+    out.fields({
+      Task: styled("bold", task.id),
+      Kind: task.kind,
+      State: status(task.state, task.reason),
+      Status: task.waitingFor ?? keptUntil(task),
+      Items: itemCounts(task),
+      Error: task.error,
+      Output: output === null || items ? null : JSON.stringify(output),
+    });
+    for (const attempt of task.attempts) printAttempt(out, attempt);
+    if (!items) return;
+    out.line();
+    printTable(out, items.items, {
+      ITEM: (item) => item.index,
+      ...PROGRESS,
+      DETAIL: detail,
+      INPUT: (item) => preview(item.input),
+    });
+    printCursor(out, items);
+  });
 }
 
 const AFTER_STOP = {

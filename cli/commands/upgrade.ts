@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import type { ResourceView, RunSummary } from "../../shared/model/api/views.ts";
+import type { RunSummary } from "../../shared/model/api/views.ts";
 import { runHasEnded } from "../../shared/model/states.ts";
 import { id, printChange, type Session, sessionOf } from "../action.ts";
-import { type Confirming, confirmed, inBulk, pagesOf, type Target } from "../bulk.ts";
+import { type Confirming, confirmed, inBulk, type Match, pagesOf } from "../bulk.ts";
 import { checkedFilter, matchingRuns, type RunFilter, requireOneOrFilter, runFilters } from "../filters.ts";
 
 export function register(program: Command): void {
@@ -33,18 +33,17 @@ export function register(program: Command): void {
 }
 
 /** Owners are looked for under their resources' keys, which spares a walk through every run that has ever ended. */
-async function* outdated(session: Session, filter: RunFilter): AsyncIterable<Target[]> {
-  const canMove = ({ isLatest, state, resource }: RunSummary): boolean =>
+async function* outdated(session: Session, filter: RunFilter): AsyncIterable<Match[]> {
+  const canUpgrade = ({ isLatest, state, resource }: RunSummary): boolean =>
     !isLatest && (!runHasEnded(state) || resource?.ownedUntil === null);
-  yield* matchingRuns(session, { state: "unended", ...filter }, canMove);
+  yield* matchingRuns(session, { state: "unended", ...filter }, canUpgrade);
   if (filter.state) return;
-  const resources = pagesOf(
-    (paging) => session.api.get("/resources", { query: { workflow: filter.workflow, key: filter.key, ...paging } }),
-    (resource: ResourceView) => resource,
+  const resources = pagesOf((paging) =>
+    session.api.get("/resources", { query: { workflow: filter.workflow, key: filter.key, ...paging } }),
   );
   for await (const page of resources) {
     for (const { run: owner, workflow, key } of page) {
-      const isEndedOwner = (run: RunSummary): boolean => run.id === owner && runHasEnded(run.state) && canMove(run);
+      const isEndedOwner = (run: RunSummary): boolean => run.id === owner && runHasEnded(run.state) && canUpgrade(run);
       yield* matchingRuns(session, { ...filter, workflow, key: key ?? undefined }, isEndedOwner);
     }
   }

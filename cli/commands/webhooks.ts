@@ -20,7 +20,8 @@ export function register(program: Command): void {
       const { api, out } = await sessionOf(command);
       const page = await api.list("/webhooks", {});
       printPage(out, page, COLUMNS, "The app has no webhooks. List one in defineApp({ webhooks }).");
-      for (const { name, refusals } of out.isJson ? [] : page.items) {
+      if (out.isJson) return;
+      for (const { name, refusals } of page.items) {
         for (const { atLeast, explanation } of refusals)
           out.note(`${name} refused at least ${atLeast}. ${explanation}`);
       }

@@ -18,7 +18,7 @@ export function register(program: Command): void {
       const { api, out } = await sessionOf(command);
       const why = await api.get("/runs/{run}/why", { params: { run: runId }, query: options });
       out.result(why, () => {
-        // The note of a cancelled run starts with the verdict.
+        // An explanation that starts with "Cancelled" needs no verdict before it.
         if (why.cancelled && why.explanation.startsWith("Cancelled ")) out.line(styled("magenta", why.explanation));
         else out.line(verdict(why), why.explanation);
         if (options.delivery !== undefined) return;

@@ -3,7 +3,7 @@ import type { LeakView } from "../../../shared/model/api/views.ts";
 import type { LeakStatus } from "../../../shared/model/states.ts";
 import { collect, post } from "./data/api.ts";
 import { words } from "./data/format.ts";
-import { dataOf, PACE, useApi, useLive } from "./data/live.ts";
+import { dataOf, useApi, useLive } from "./data/live.ts";
 import { hrefOf, type Route } from "./data/route.ts";
 import { Action } from "./parts/action.tsx";
 import { WorkFacts } from "./parts/facts.tsx";
@@ -25,13 +25,7 @@ export const LEAK_TITLES: Readonly<Record<LeakView["kind"], string>> = {
 };
 
 export function LeakBanner(): VNode | null {
-  const page = dataOf(
-    useLive(
-      "leaks",
-      () => collect("/leaks", {}, 20),
-      () => PACE.steady,
-    ),
-  );
+  const page = dataOf(useLive("leaks", () => collect("/leaks", {}, 20)));
   if (page === undefined || page.items.length === 0) return null;
   const count = `${page.items.length}${page.cursor === null ? "" : " or more"}`;
   return (

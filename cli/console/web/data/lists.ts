@@ -3,11 +3,7 @@ import { collect } from "./api.ts";
 import { type Live, PACE, useLive } from "./live.ts";
 
 export function useWorkflows(): Live<Page<WorkflowView>> {
-  return useLive(
-    "workflows",
-    () => collect("/workflows", {}),
-    () => PACE.steady,
-  );
+  return useLive("workflows", () => collect("/workflows", {}));
 }
 
 export function useWebhooks(): Live<Page<WebhookView>> {

@@ -12,13 +12,13 @@ export type Live<T> =
   | { readonly kind: "failed"; readonly status: number; readonly message: string }
   | { readonly kind: "ready"; readonly data: T };
 
-export interface Outage {
+interface Outage {
   /** When the data on screen was read, in epoch milliseconds. Undefined when there is none. */
   readonly readAt: number | undefined;
   readonly message: string;
 }
 
-/** One for each resource on the page whose latest read failed. */
+/** One for each `useLive` on the page whose latest read failed. */
 export const outages: Store<readonly Outage[]> = createStore<readonly Outage[]>([]);
 
 const refreshes = createStore(0);
@@ -32,6 +32,7 @@ document.addEventListener("visibilitychange", refresh);
 
 interface Source<T> {
   readonly load: () => Promise<T>;
+  /** How long to wait before the next read, given what this one found. */
   readonly pace: (data: T) => number;
 }
 
@@ -83,7 +84,7 @@ function watch<T>(source: () => Source<T>, show: (live: Live<T>) => void): () =>
 }
 
 /** Keeps what `load` reads up to date. A new `key` means that it is a different thing, which loads afresh. */
-export function useLive<T>(key: string, load: Source<T>["load"], pace: Source<T>["pace"]): Live<T> {
+export function useLive<T>(key: string, load: Source<T>["load"], pace: Source<T>["pace"] = () => PACE.steady): Live<T> {
   const [shown, setShown] = useState<{ readonly key: string; readonly live: Live<T> }>();
   const source = useRef({ load, pace });
   source.current = { load, pace };
@@ -101,7 +102,7 @@ export function useLive<T>(key: string, load: Source<T>["load"], pace: Source<T>
 export function useApi<Path extends GetPath>(
   path: Path,
   request: GetRequest<Path>,
-  pace: Source<GetAnswer<Path>>["pace"] = () => PACE.steady,
+  pace?: Source<GetAnswer<Path>>["pace"],
 ): Live<GetAnswer<Path>> {
   return useLive(JSON.stringify([path, request]), () => get(path, request), pace);
 }

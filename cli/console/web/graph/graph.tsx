@@ -6,7 +6,7 @@ import { Panel } from "../parts/layout.tsx";
 import { Empty } from "../parts/states.tsx";
 import { type Counts, listCounts, StateCounts, Status, toneOf } from "../parts/status.tsx";
 import { BOX_WIDTH, draw, type PlacedBox } from "./layout.ts";
-import { type Box, partAround, shapesOf } from "./shapes.ts";
+import { type Box, parentsOf, partAround, shapesOf } from "./shapes.ts";
 import { useViewport } from "./viewport.ts";
 import { kindOf, RULES } from "./wording.ts";
 
@@ -101,7 +101,7 @@ function Canvas({ tasks, selected, hrefOf }: GraphProps): VNode {
               tasks={tasksIn(box)}
               hrefOf={hrefOf}
               current={box === current}
-              skipped={drawing.boxes.length > MOST_TAB_STOPS && box !== (current ?? drawing.boxes[0])}
+              outOfTabOrder={drawing.boxes.length > MOST_TAB_STOPS && box !== (current ?? drawing.boxes[0])}
             />
           ))}
         </div>
@@ -115,8 +115,8 @@ interface NodeProps {
   readonly tasks: readonly GraphTask[];
   readonly hrefOf: GraphProps["hrefOf"];
   readonly current: boolean;
-  /** By the Tab key. The arrow keys still reach it. */
-  readonly skipped: boolean;
+  /** The arrow keys still reach it. */
+  readonly outOfTabOrder: boolean;
 }
 
 function moveFocus(event: TargetedKeyboardEvent<HTMLElement>): void {
@@ -127,16 +127,16 @@ function moveFocus(event: TargetedKeyboardEvent<HTMLElement>): void {
   next.focus();
 }
 
-function Node({ box, tasks, hrefOf, current, skipped }: NodeProps): VNode | null {
+function Node({ box, tasks, hrefOf, current, outOfTabOrder }: NodeProps): VNode | null {
   const [task] = tasks;
   if (task === undefined) return null;
   const counts = countsOf(tasks);
-  const parents = [...new Set([task.teardownOf ?? [], task.after].flat())];
+  const parents = parentsOf(task);
   return (
     <a
       class={tasks.length > 1 || counts ? "node stacked" : "node"}
       href={hrefOf((tasks.find((member) => "state" in member && member.state === "failed") ?? task).id)}
-      tabIndex={skipped ? -1 : undefined}
+      tabIndex={outOfTabOrder ? -1 : undefined}
       onKeyDown={moveFocus}
       title={parents.length === 0 ? task.id : `${task.id}, after ${parents.slice(0, 10).join(", ")}`}
       aria-current={current}

@@ -33,7 +33,7 @@ function append<T>(lists: Map<string, T[]>, key: string, value: T): void {
   else lists.set(key, [value]);
 }
 
-function parentsOf(task: TaskShape): string[] {
+export function parentsOf(task: TaskShape): string[] {
   return [...new Set(task.teardownOf === null ? task.after : [task.teardownOf, ...task.after])];
 }
 
@@ -46,6 +46,7 @@ export function shapesOf(tasks: readonly TaskShape[]): Shapes {
     for (const parent of parentsOf(task)) append(children, parent, task.id);
     depths.set(task.id, Math.max(-1, ...parentsOf(task).map(depthOf)) + 1);
   }
+  const teardowns = new Set(tasks.filter((task) => task.teardownOf !== null).map((task) => task.id));
 
   /** A teardown is drawn after all the work that it waits for. */
   function lengthToTeardown(setup: string, teardown: string): number {
@@ -54,7 +55,6 @@ export function shapesOf(tasks: readonly TaskShape[]): Shapes {
     return Math.max(depthOf(setup), ...scope.map(depthOf)) - depthOf(setup) + 1;
   }
 
-  const teardowns = new Set(tasks.filter((task) => task.teardownOf !== null).map((task) => task.id));
   const boxes = boxesOf(tasks, children);
   const drawn = new Set(boxes.map((box) => box.id));
   const links = tasks
@@ -88,13 +88,14 @@ export function partAround(shapes: Shapes, task: string | undefined): Shapes {
   const touching = new Map<string, Link[]>();
   for (const link of shapes.links) for (const end of [link.from, link.to]) append(touching, end, link);
   const centre = shapes.boxes.find((box) => box.tasks.includes(task ?? "")) ?? shapes.boxes[0];
+  // Breadth first: the loop also visits what it adds to the set.
   const queue = new Set([centre?.id ?? ""]);
   const kept = new Set<string>();
   let cost = 0;
   for (const id of queue) {
     const links = touching.get(id) ?? [];
     const joining = links.filter((link) => kept.has(link.from) || kept.has(link.to));
-    // A part has no link longer than itself.
+    // Within the part, a link spans no more columns than the part has boxes.
     cost += joining.reduce((sum, link) => sum + Math.min(link.span, kept.size), 1);
     if (cost > BUDGET / 2) break;
     kept.add(id);

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Page } from "../../../../shared/model/api/views.ts";
-import { PACE, useLive } from "../data/live.ts";
+import { useLive } from "../data/live.ts";
 import { hrefOf } from "../data/route.ts";
 import { GitHubProblems } from "../deliveries/github-problems.tsx";
 import { WebhookTable } from "../deliveries/webhooks.tsx";
@@ -11,7 +11,7 @@ import { dayAgo, type Overview, readOverview } from "./load.ts";
 import { Approvals, FullLimits, Leaks, Paused, Resources } from "./tables.tsx";
 
 export function OverviewPage(): ComponentChildren {
-  const live = useLive("overview", readOverview, () => PACE.steady);
+  const live = useLive("overview", readOverview);
   return (
     <>
       <Heading title="Overview" lead="What needs a person, what waits, and what is up now." />

@@ -22,7 +22,7 @@ interface ActionProps extends Parent {
   readonly icon: IconName;
   readonly question: string;
   readonly kind?: "primary" | "danger";
-  /** Names what is typed in the dialog, which is then kept until the action succeeds. */
+  /** A name under which what is typed in the dialog is kept, even after going back, until the action succeeds. */
   readonly draft?: string;
   /** Gets the fields among the children, and answers a sentence that says what happened. */
   readonly perform: (fields: FormData, dialog: Dialog) => Promise<string>;
@@ -133,10 +133,13 @@ function Question({ action }: { readonly action: ActionProps }): VNode {
     setRefusal(undefined);
     const sent = drafts.get(action.draft);
     const isOpen = (): boolean => dialog.current?.open === true;
-    const goTo = (href: string): void => void (isOpen() && navigate(href));
+    function goTo(href: string): void {
+      if (isOpen()) navigate(href);
+    }
     try {
       const text = await action.perform(new FormData(event.currentTarget), { isOpen, goTo, progress: setBusy });
       notice.set({ text });
+      // A draft that was changed while the action worked has not been sent, so it stays.
       if (drafts.get(action.draft) === sent) drafts.delete(action.draft);
       dialog.current?.close();
     } catch (error) {

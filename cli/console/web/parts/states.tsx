@@ -13,7 +13,7 @@ export function Empty({ icon, title, children }: Parent & { readonly icon: IconN
   );
 }
 
-export function Failure({ title, message }: { readonly title: string; readonly message: string }): VNode {
+function Failure({ title, message }: { readonly title: string; readonly message: string }): VNode {
   return (
     <div class="empty" role="alert" data-tone="bad">
       <Icon name="warning" />

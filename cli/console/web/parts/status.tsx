@@ -13,7 +13,7 @@ import { Callout, type Parent } from "./layout.tsx";
 
 export type Tone = "good" | "bad" | "busy" | "warn" | "halt" | "parked" | "quiet";
 
-export type StatusName =
+type StatusName =
   | RunState
   | TaskState
   | DeliveryOutcome

@@ -11,7 +11,7 @@ import { LatestChoice } from "./rerun.tsx";
 /** None of these offers to force, so none can undo a later cancel, as by deploying a closed pull request again. */
 export function BulkRunActions({ selection }: { readonly selection: Selection<RunSummary> }): VNode {
   const shared = { selection, noun: "run", nameOf: (run: RunSummary) => `${aboutRun(run)} (${run.id})` };
-  // Newest first. Of a key's failed runs, the latest should get the key. And a cancel would start the run that waits behind.
+  // Newest first, so that a retry gives a key to its latest failed run, and a cancel does not let a queued run start.
   const runs = selection.items.toSorted((a, b) => b.createdAt.localeCompare(a.createdAt));
   return (
     <>

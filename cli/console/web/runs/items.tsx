@@ -1,7 +1,6 @@
 import type { VNode } from "preact";
 import type { ItemView, TaskView } from "../../../../shared/model/api/views.ts";
-import type { TaskState } from "../../../../shared/model/states.ts";
-import { TASK_STATES, taskHasEnded } from "../../../../shared/model/states.ts";
+import { TASK_STATES, type TaskState, taskHasEnded } from "../../../../shared/model/states.ts";
 import { formatNumber, formatSpan, plural, words } from "../data/format.ts";
 import { PACE, useApi } from "../data/live.ts";
 import { hrefWith, type Route } from "../data/route.ts";

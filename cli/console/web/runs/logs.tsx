@@ -23,7 +23,7 @@ interface LogsProps {
 
 export function Logs({ subject, attempt, ended }: LogsProps): VNode {
   const live = useApi(
-    logsPathOf(paramsOf(subject).task),
+    logsPathOf(subject.task),
     { params: paramsOf(subject), query: { attempt, item: subject.item } },
     () => (ended ? PACE.settled : PACE.active),
   );

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import type { RerunView, RunView } from "../../../../shared/model/api/views.ts";
 import { post } from "../data/api.ts";
 import { formatNumber, plural } from "../data/format.ts";
-import { PACE, useLive } from "../data/live.ts";
+import { useLive } from "../data/live.ts";
 import { LATEST_LABEL } from "../data/refusals.ts";
 import { hrefWith } from "../data/route.ts";
 import { Action, Choice, type Dialog } from "../parts/action.tsx";
@@ -47,11 +47,7 @@ interface RerunProps {
 export function Rerun({ run, task, item }: RerunProps): VNode {
   const [options, setOptions] = useState({ latest: false, force: false });
   const request = { params: { run: run.id }, body: { task, item, ...options } };
-  const live = useLive(
-    JSON.stringify(request),
-    () => post("/runs/{run}/preview", request),
-    () => PACE.steady,
-  );
+  const live = useLive(JSON.stringify(request), () => post("/runs/{run}/preview", request));
   return (
     <>
       <fieldset

@@ -48,6 +48,7 @@ function Trail({ id }: { readonly id: string }): ComponentChildren {
   );
 }
 
+/** A run opens on a task in the first of these states that it has. */
 const MOST_TELLING: readonly TaskState[] = [
   "failed",
   "stopping",

@@ -59,11 +59,7 @@ interface TaskProps extends Queried {
 
 /** A huge run's answer leaves out some of each task, so this one is read by itself. */
 function Unabridged({ subject, task, query }: TaskProps): VNode {
-  const live = useApi(
-    "/runs/{run}/tasks/{task}",
-    { params: { run: subject.run.id, task: task.id } },
-    () => PACE.active,
-  );
+  const live = useApi("/runs/{run}/tasks/{task}", { params: paramsOf(subject) }, () => PACE.active);
   return <Task subject={subject} task={dataOf(live) ?? task} query={query} />;
 }
 
@@ -155,7 +151,7 @@ function Details({ subject, kind, progress, query, children }: DetailsProps): VN
           subject={subject}
           attempts={attempts}
           query={query}
-          said={progress}
+          shownAbove={progress}
           noun={children && subject.item === undefined ? "Making the list: attempt" : undefined}
         />
       )}
@@ -167,11 +163,11 @@ interface AttemptsProps extends Queried {
   readonly subject: Subject;
   readonly attempts: readonly AttemptView[];
   /** What the task itself shows, which its attempt need not repeat. */
-  readonly said?: Progress;
+  readonly shownAbove?: Progress;
   readonly noun?: string;
 }
 
-function Attempts({ subject, attempts, query, said, noun = "Attempt" }: AttemptsProps): VNode | null {
+function Attempts({ subject, attempts, query, shownAbove, noun = "Attempt" }: AttemptsProps): VNode | null {
   const attempt = attempts.find(({ number }) => String(number) === query.attempt) ?? attempts.at(-1);
   if (attempt === undefined) return null;
   const { number, startedAt, endedAt, stop, error, reason, child, message, decision } = attempt;
@@ -196,7 +192,7 @@ function Attempts({ subject, attempts, query, said, noun = "Attempt" }: Attempts
         <dl class="pairs">
           <Fact name="State">
             <Status of={attempt.state} plain /> {attempt.leaked && <Status of="leaked" />}{" "}
-            {reason && reason !== said?.reason && <span class="muted">{TASK_REASONS[reason]}</span>}
+            {reason && reason !== shownAbove?.reason && <span class="muted">{TASK_REASONS[reason]}</span>}
           </Fact>
           <Fact name="Child run">{child && <RunLink id={child} />}</Fact>
           <Fact name="Asks">
@@ -226,7 +222,7 @@ function Attempts({ subject, attempts, query, said, noun = "Attempt" }: Attempts
           <Fact name="After the stop">{attempt.afterStop && AFTER_STOP[attempt.afterStop]}</Fact>
           <Fact name="Exit code">{attempt.exitCode}</Fact>
           <WorkFacts of={attempt} />
-          <Fact name="Error">{error !== said?.error && error && <pre class="error">{error}</pre>}</Fact>
+          <Fact name="Error">{error !== shownAbove?.error && error && <pre class="error">{error}</pre>}</Fact>
         </dl>
       </Part>
       <Logs key={number} subject={subject} attempt={number} ended={taskHasEnded(attempt.state)} />

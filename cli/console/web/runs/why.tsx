@@ -46,6 +46,7 @@ const STEP = 4;
 
 function Answers({ why }: { readonly why: WhyView }): VNode {
   const [shown, setShown] = useState(STEP);
+  // First the delivery that the explanation is about, then those that cancelled the run, then those that could have.
   const weightOf = ({ webhook, deliveryId, cancelled, couldCancel }: WhyView["deliveries"][number]): number =>
     webhook === why.leading?.webhook && deliveryId === why.leading.deliveryId
       ? 3

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import type { DeliverySummary, RunSummary } from "../../../../shared/model/api/views.ts";
 import { collect } from "../data/api.ts";
-import { PACE, useLive } from "../data/live.ts";
+import { useLive } from "../data/live.ts";
 import { KeyFilter } from "../parts/filters.tsx";
 import { Heading, Panel, Table } from "../parts/layout.tsx";
 import { DeliveryAnchor, eventName, KeyLink, RunLink, WorkflowLink } from "../parts/links.tsx";
@@ -18,19 +18,20 @@ interface RecentKey {
 
 /** The API has no list of keys, so these come from the latest deliveries and runs. */
 async function recentKeys(): Promise<RecentKey[]> {
-  const [{ items: deliveries }, runs] = await Promise.all([collect("/deliveries", {}, 100), collect("/runs", {}, 50)]);
-  const keys = new Set([...deliveries, ...runs.items].flatMap(({ key }) => key ?? []));
+  const [deliveries, runs] = await Promise.all([collect("/deliveries", {}, 100), collect("/runs", {}, 50)]);
+  const keys = new Set([...deliveries.items, ...runs.items].flatMap(({ key }) => key ?? []));
   return [...keys]
     .map((key) => {
-      const delivery = deliveries.find((candidate) => candidate.key === key);
+      const delivery = deliveries.items.find((candidate) => candidate.key === key);
       const run = runs.items.find((candidate) => candidate.key === key);
-      return { key, delivery, run, at: [delivery?.receivedAt ?? "", run?.createdAt ?? ""].sort()[1] ?? "" };
+      const [received, created] = [delivery?.receivedAt ?? "", run?.createdAt ?? ""];
+      return { key, delivery, run, at: received.localeCompare(created) > 0 ? received : created };
     })
     .sort((a, b) => b.at.localeCompare(a.at));
 }
 
 export function KeysPage(): ComponentChildren {
-  const live = useLive("keys", recentKeys, () => PACE.steady);
+  const live = useLive("keys", recentKeys);
   return (
     <>
       <Heading title="Keys" lead="A key is what deliveries and runs are about. Its story puts them on one timeline.">

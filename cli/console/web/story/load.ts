@@ -24,16 +24,19 @@ async function readDeliveries(key: string, depth: number): Promise<Page<Delivery
   return { ...latest, items: [...new Map(all.map((delivery) => [idOf(delivery), delivery])).values()] };
 }
 
-/** Returns a function that reads a key's story, `depth` helpings back. It reads a settled run's tasks only once. */
+/**
+ * Returns a function that reads a key's story: 50 deliveries and 10 runs for each step of `depth`.
+ * It reads a settled run's tasks only once.
+ */
 export function storyReader(key: string): (depth: number) => Promise<Story> {
   const known = new Map<string, RunView>();
 
   async function detail(summary: RunSummary): Promise<RunView> {
-    const kept = known.get(summary.id);
+    const cached = known.get(summary.id);
     // A run that `clear` reopens has no end, and later a new one.
-    const isSameEnd = kept && runHasEnded(kept.state) && kept.endedAt === summary.endedAt;
+    const isSameEnd = cached && runHasEnded(cached.state) && cached.endedAt === summary.endedAt;
     // A resource's owner has a teardown that runs after its end.
-    if (isSameEnd && kept.resource?.ownedUntil !== null) return kept;
+    if (isSameEnd && cached.resource?.ownedUntil !== null) return cached;
     const run = await get("/runs/{run}", { params: { run: summary.id } });
     known.set(run.id, run);
     return run;

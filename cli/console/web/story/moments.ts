@@ -30,6 +30,7 @@ export type ResourceMoment = {
   readonly owner: RunView;
 };
 
+/** One row of a key's story. */
 export type Moment = (DeliveryMoment | RepeatMoment | RunMoment | ResourceMoment) & {
   readonly id: string;
   readonly at: string;
@@ -67,10 +68,10 @@ function repeatsOf(delivery: DeliverySummary): Moment[] {
 const STOPPED: readonly TaskView["reason"][] = ["cancelled", "marked", "timed_out"];
 
 /** Whether another run of its workflow ended while it was queued. Only then is its start worth a row. */
-function tookItsTurn({ workflow, createdAt, startedAt }: RunView, runs: readonly RunView[]): boolean {
+function tookItsTurn(run: RunView, runs: readonly RunView[]): boolean {
   return runs.some(
-    ({ endedAt, ...other }) =>
-      other.workflow === workflow && endedAt !== null && endedAt > createdAt && endedAt <= (startedAt ?? ""),
+    ({ workflow, endedAt }) =>
+      workflow === run.workflow && endedAt !== null && endedAt > run.createdAt && endedAt <= (run.startedAt ?? ""),
   );
 }
 
@@ -107,11 +108,11 @@ function momentsOfRun(run: RunView, runs: readonly RunView[]): Moment[] {
 }
 
 function momentsOfResources({ runs, partial }: Story): Moment[] {
-  const spells = runs
+  const ownerships = runs
     .flatMap((owner) => (owner.resource ? { ...owner.resource, owner } : []))
     .sort((a, b) => a.ownedFrom.localeCompare(b.ownedFrom));
-  return spells.flatMap(({ id: resource, ownedFrom, ownedUntil, owner }) => {
-    const all = spells.filter(({ id }) => id === resource);
+  return ownerships.flatMap(({ id: resource, ownedFrom, ownedUntil, owner }) => {
+    const all = ownerships.filter(({ id }) => id === resource);
     const moment = (kind: ResourceMoment["kind"], at: string): Moment => ({
       kind,
       resource,
@@ -172,7 +173,8 @@ export function subjectOf(moment: Moment): string | undefined {
   return (isDrop ? moment.run.resource?.id : undefined) ?? moment.run.id;
 }
 
-export interface Life extends Thread {
+/** A run's or a resource's bar. */
+interface Life extends Thread {
   readonly lane: number;
   /** It has not ended, and reaches past the last row. */
   readonly isOpen: boolean;
@@ -181,7 +183,7 @@ export interface Life extends Thread {
 }
 
 /** Each resource's life and then each run's, in the first lane that is free. */
-export function lanesOf(moments: readonly Moment[]): Life[] {
+export function livesOf(moments: readonly Moment[]): Life[] {
   const lives: Life[] = [];
   function add(id: string, isOpen: boolean, run?: RunView): void {
     const isOwn = (moment: Moment): boolean => subjectOf(moment) === id;

@@ -1,24 +1,20 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
 import { plural } from "../data/format.ts";
-import { PACE, refresh, useLive } from "../data/live.ts";
+import { refresh, useLive } from "../data/live.ts";
 import { hrefOf } from "../data/route.ts";
 import { Callout, Heading, Panel } from "../parts/layout.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { toneOf } from "../parts/status.tsx";
 import { type Story, storyReader } from "./load.ts";
-import { flightsOf, idleDeliveriesOf, lanesOf, momentsOf, subjectOf, type Thread } from "./moments.ts";
+import { flightsOf, idleDeliveriesOf, livesOf, momentsOf, subjectOf, type Thread } from "./moments.ts";
 import { Row } from "./row.tsx";
 import { Standing } from "./standing.tsx";
 
 export function StoryPage({ value }: { readonly value: string }): ComponentChildren {
   const read = useMemo(() => storyReader(value), [value]);
   const depth = useRef(1);
-  const live = useLive(
-    value,
-    () => read(depth.current),
-    () => PACE.steady,
-  );
+  const live = useLive(value, () => read(depth.current));
 
   function deepen(): void {
     depth.current++;
@@ -56,7 +52,7 @@ function Timeline({ story, deepen }: { readonly story: Story; readonly deepen: (
     deliveries: story.deliveries.filter((delivery) => showsIdle || !idle.has(delivery)),
   });
   const flights = flightsOf(moments);
-  const lanes = lanesOf(moments);
+  const lives = livesOf(moments);
   const overtaken = flights.filter((flight) => flight.overtaken).length;
   const tools = (
     <>
@@ -75,7 +71,7 @@ function Timeline({ story, deepen }: { readonly story: Story; readonly deepen: (
       )}
     </>
   );
-  const grid = { "--rows": Math.max(1, moments.length), "--lanes": Math.max(0, ...lanes.map(({ lane }) => lane + 1)) };
+  const grid = { "--rows": Math.max(1, moments.length), "--lanes": Math.max(0, ...lives.map(({ lane }) => lane + 1)) };
   return (
     <>
       {story.runs.length > 0 && <Standing runs={story.runs} />}
@@ -106,19 +102,19 @@ function Timeline({ story, deepen }: { readonly story: Story; readonly deepen: (
               <path d={flight.from < flight.to ? "M0 0L1 1" : "M0 1L1 0"} />
             </svg>
           ))}
-          {lanes.map((thread) => (
+          {lives.map((life) => (
             <i
-              key={thread.id}
+              key={life.id}
               class="life"
-              data-of={thread.run ? "run" : "resource"}
-              data-tone={toneOf(thread.run?.state ?? "kept")}
-              data-open={thread.isOpen}
-              style={{ gridRow: rowsOf(thread), "--lane": thread.lane + 1 }}
+              data-of={life.run ? "run" : "resource"}
+              data-tone={toneOf(life.run?.state ?? "kept")}
+              data-open={life.isOpen}
+              style={{ gridRow: rowsOf(life), "--lane": life.lane + 1 }}
             />
           ))}
           <ol>
             {moments.map((moment) => (
-              <Row key={moment.id} moment={moment} lane={lanes.find(({ id }) => id === subjectOf(moment))?.lane} />
+              <Row key={moment.id} moment={moment} lane={lives.find(({ id }) => id === subjectOf(moment))?.lane} />
             ))}
           </ol>
         </div>
