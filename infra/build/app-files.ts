@@ -54,7 +54,10 @@ function parse(root: string, written: string): Pattern {
   };
 }
 
-/** Goes one file at a time, so that a pattern that matches far too much is refused before it has all been seen. */
+/**
+ * Goes one file at a time, so that a pattern that matches far too much is refused before it has all been seen.
+ * `above` holds the real paths of the folders that led to `path`.
+ */
 function* walk(root: string, pattern: Pattern, path: string, above: readonly string[]): Generator<[string, Stats]> {
   const stats = statOf(join(root, path));
   if (stats?.isFile()) yield [path, stats];

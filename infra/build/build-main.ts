@@ -1,6 +1,7 @@
 /** The process behind `buildRelease`. Its argument is the config, and it writes its outcome to descriptor 3. */
 import { writeFileSync } from "node:fs";
-import { type BuildOutcome, ConfigError, loadRelease } from "./release.ts";
+import { ConfigError } from "./config-error.ts";
+import { type BuildOutcome, loadRelease } from "./release.ts";
 
 const outcome: BuildOutcome = await loadRelease(process.argv[2] ?? "").then(
   ({ release }) => ({ release }),

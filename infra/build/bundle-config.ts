@@ -6,9 +6,9 @@ import { REQUIRE_BANNER } from "./paths.ts";
 import { importKey, type Plan, planOf } from "./plan.ts";
 import { baseOptions, DIST, ENTRY, isOwn, replacing, trace } from "./trace.ts";
 
-/** `sourceMap` is a comment, to be put last. */
 interface Texts {
   readonly code: string;
+  /** An inline source map, as the comment that must end the file. */
   readonly sourceMap: string;
 }
 
@@ -46,7 +46,7 @@ function withMeta(config: string, path: string, source: string): string {
 
 const STUB = "package";
 
-/** ES modules that have loaded, by path. */
+/** Where a `-load` stub leaves the ES module that it has loaded, by path, for the `-exports` stub. */
 const STUB_BANNER = "\nconst __belayLoaded = new Map();";
 
 /**
@@ -106,6 +106,7 @@ function textsOf(config: string, result: BuildResult<{ write: false; metafile: t
   const encoded = Buffer.from(JSON.stringify({ ...map, sources })).toString("base64");
   return {
     code,
+    // Split, so that no tool takes it for this file's own source map.
     sourceMap: `//# source${"MappingURL"}=data:application/json;base64,${encoded}\n`,
   };
 }
@@ -114,7 +115,8 @@ function textsOf(config: string, result: BuildResult<{ write: false; metafile: t
 export async function bundleConfig(config: string): Promise<ConfigBundle> {
   const graph = await trace(config);
   const plan = planOf(config, graph);
-  const [hasPackages, hasMeta] = [plan.loaded.size > 0, plan.located.size > 0];
+  const hasPackages = plan.loaded.size > 0;
+  const hasMeta = plan.located.size > 0;
   const located = new Map([...plan.located].map(([path, source]) => [path, withMeta(config, path, source)]));
   const result = await build({
     ...baseOptions(config),

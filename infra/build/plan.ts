@@ -18,7 +18,7 @@ export interface Loaded {
 export interface Plan extends Copied {
   /** By `importKey`. */
   readonly loaded: ReadonlyMap<string, Loaded>;
-  /** The source of each compiled file that asks where it lies. */
+  /** By path, the source of each compiled file that asks where it lies, as with `import.meta` or `__dirname`. */
   readonly located: ReadonlyMap<string, string>;
   /** Files that the code asks Node for by their path, and that `files` must therefore list. */
   readonly needed: readonly { readonly path: string; readonly by: string }[];
@@ -60,8 +60,8 @@ function lookupsIn(source: string): string[] {
   return [...source.matchAll(calls)].map(([, specifier = ""]) => specifier).filter((name) => !isBuiltin(name));
 }
 
-/** Without its comments and types, so that a mention there counts for nothing. */
-function bare(path: string, source: string): string {
+/** It drops types too. A mention of `import.meta` or the like in either counts for nothing. */
+function withoutComments(path: string, source: string): string {
   return transformSync(source, {
     loader: path.endsWith("x") ? "tsx" : "ts",
     minifyWhitespace: true,
@@ -107,7 +107,7 @@ export function planOf(config: string, graph: Graph): Plan {
     }
 
     const source = existsSync(path) ? readFileSync(path, "utf8") : "";
-    const code = ASKS_WHERE.test(source) ? bare(path, source) : "";
+    const code = ASKS_WHERE.test(source) ? withoutComments(path, source) : "";
     if (!ASKS_WHERE.test(code)) continue;
     checkNeighbours(config, path, module);
     located.set(path, source);

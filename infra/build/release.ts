@@ -17,8 +17,6 @@ import { bundleError, ConfigError, megabytes, shownPath } from "./config-error.t
 import type { Evaluation } from "./evaluate.ts";
 import { PACKAGE_ROOT } from "./paths.ts";
 
-export { ConfigError };
-
 const EVALUATE = join(PACKAGE_ROOT, "dist/infra/build/evaluate.js");
 const BUILD = join(PACKAGE_ROOT, "dist/infra/build/build-main.js");
 const TIMEOUT_MS = 30_000;
@@ -42,6 +40,7 @@ function locate(configPath: string): string {
   ]);
 }
 
+/** For a process that left no result. `code` is null if it was killed. */
 function unfinished(code: number | null): Evaluation {
   const what = code === null ? `did not load within ${TIMEOUT_MS / 1000} s` : `exited with code ${code} as it loaded`;
   return { kind: "failed", message: `It ${what}. A config only defines workflows: move other work into a task.` };
@@ -62,8 +61,8 @@ async function evaluate(folder: string, cwd: string): Promise<Evaluation> {
 function checkNeeded({ needed, files: sources }: ConfigBundle, files: readonly Entry[]): void {
   for (const { path, by } of needed) {
     // Node completes a path with an ending, or with a folder's index.
-    if (files.some((file) => file.path === path || [".", "/"].some((next) => file.path.startsWith(path + next))))
-      continue;
+    const starts = [`${path}.`, `${path}/`];
+    if (files.some((file) => file.path === path || starts.some((start) => file.path.startsWith(start)))) continue;
     const problem = `It asks Node for ${path}, which is not in the release. Load it with an \`import\`, or list it in \`files\`.`;
     throw new ConfigError(`${shownPath(by)}: ${problem}`, sources);
   }

@@ -78,7 +78,7 @@ export function replacing(texts: ReadonlyMap<string, string>): Plugin {
   };
 }
 
-/** Stands in for a file that esbuild cannot read. Any name can be imported from either. */
+/** Stands in for a file that esbuild cannot read. esbuild lets any name be imported from either text. */
 function standInFor(path: string): string {
   const isEsm =
     path.endsWith(".mjs") || (path.endsWith(".js") && new Installed().packageOf(path)?.json.type === "module");

@@ -31,7 +31,7 @@ export class Belay extends Construct implements IGrantable {
   readonly functions: Lambdas;
   readonly alarms: readonly Alarm[];
   private readonly containerRoles: ReadonlyMap<string, Role>;
-  private readonly targets: ReadonlyMap<string, IRuleTarget>;
+  private readonly targets = new Map<string, IRuleTarget>();
 
   constructor(scope: Construct, id: string, props: BelayProps) {
     super(scope, id);
@@ -94,8 +94,10 @@ export class Belay extends Construct implements IGrantable {
     this.grantPrincipal = codeRole;
     endpoint.addRoutes(lambdas, capacity);
     const fedByRules = release.manifest.sources.filter((source) => !hasUrl(source));
-    const events = fedByRules.length > 0 && new Events(this, "Events", lambdas.ingress, storage.deadLetters);
-    this.targets = new Map(events ? fedByRules.map(({ name }) => [name, events.target(name)]) : []);
+    if (fedByRules.length > 0) {
+      const events = new Events(this, "Events", lambdas.ingress, storage.deadLetters);
+      for (const { name } of fedByRules) this.targets.set(name, events.target(name));
+    }
 
     this.alarms = new Monitoring(this, "Monitoring", { ...props, deployment, storage, lambdas, api: this.api }).alarms;
     this.addOutputs(secrets, inText, deployment);

@@ -14,17 +14,18 @@ export function withCode<T>(name: FunctionName, release: Release, use: (code: Co
   const folder = mkdtempSync(join(tmpdir(), "belay-"));
   try {
     copyFileSync(handlerPath(name), join(folder, "index.mjs"));
-    if (name !== "gate") {
-      const { id, manifest, archive } = release;
-      writeFileSync(
-        join(folder, ASSETS.release),
-        JSON.stringify({ id, manifest, ...(name !== "ingress" && { archive }) }),
-      );
+    const { id, manifest, archive, bundle } = release;
+    if (name === "ingress") {
+      writeFileSync(join(folder, ASSETS.release), JSON.stringify({ id, manifest }));
+    } else if (name !== "gate") {
+      writeFileSync(join(folder, ASSETS.release), JSON.stringify({ id, manifest, archive }));
+      writeFileSync(join(folder, ASSETS.bundle), bundle);
     }
-    if (name !== "gate" && name !== "ingress") writeFileSync(join(folder, ASSETS.bundle), release.bundle);
-    if (FUNCTIONS[name].runsCode) copyFileSync(CHILD_PATH, join(folder, ASSETS.child));
-    // The runs of an earlier release may need it, whatever the deployed one has.
-    if (FUNCTIONS[name].runsCode) copyFileSync(GITHUB_PATH, join(folder, ASSETS.github));
+    if (FUNCTIONS[name].runsCode) {
+      copyFileSync(CHILD_PATH, join(folder, ASSETS.child));
+      // Even if this release has no credential for GitHub, the runs of an earlier one may need it.
+      copyFileSync(GITHUB_PATH, join(folder, ASSETS.github));
+    }
     return use(Code.fromAsset(folder));
   } finally {
     rmSync(folder, { recursive: true });

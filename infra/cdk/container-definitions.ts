@@ -34,7 +34,7 @@ export function containerDefinitionsOf(
   };
   const injected = Object.entries(definition.secrets).map(([name, secret]) => ({
     name,
-    valueFrom: secrets.appArn(findable(secret, task)),
+    valueFrom: secrets.appArn(checkedSecretName(secret, task)),
   }));
   return [
     {
@@ -62,8 +62,11 @@ export function containerDefinitionsOf(
   ];
 }
 
-/** ECS is given the ARN without its random suffix, and Secrets Manager would take such an ending for that suffix. */
-function findable(secret: string, { workflow, spec }: ContainerTask): string {
+/**
+ * ECS is given a secret's ARN without the random suffix, a hyphen and six characters. If the name itself ends that way,
+ * Secrets Manager takes the ending for the suffix.
+ */
+function checkedSecretName(secret: string, { workflow, spec }: ContainerTask): string {
   if (!/-[^-]{6}$/.test(secret)) return secret;
   throw new BelayError(
     "invalid",

@@ -37,12 +37,15 @@ export class Lifecycle extends Construct {
     });
   }
 
-  /** The numbers are tokens, but for those in `chosen`. `inText` has the same ones, for use inside a string. */
-  readCapacity(chosen: Partial<Caps>, release: string): { capacity: Capacity; inText: Capacity } {
+  /**
+   * Each number that `chosen` does not give is a CDK token, which the deploy resolves. `capacity` is for numeric
+   * properties, and `inText` has the same numbers for use inside a string.
+   */
+  readCapacity(chosen: Partial<Caps>, releaseId: string): { capacity: Capacity; inText: Capacity } {
     this.allow(["lambda:GetAccountSettings"], ["*"]);
     // CloudFormation calls a resource only when its properties change. Whoever has chosen every cap gets a template
     // that changes only with the app, since the quota then decides nothing but the REST API's throttle.
-    const occasion = QUEUE_NAMES.every((queue) => queue in chosen) ? release : new Date().toISOString();
+    const occasion = QUEUE_NAMES.every((queue) => queue in chosen) ? releaseId : new Date().toISOString();
     const resource = this.add(this, "Capacity", "Custom::BelayCapacity", { concurrency: chosen, occasion });
     const names = [...QUEUE_NAMES, "quota", "total", "apiBurst", "apiRate"] satisfies (keyof Capacity)[];
     const read = (ending: string): Capacity => {

@@ -67,7 +67,7 @@ export interface AdoptedTables extends Readonly<Settings["tables"]> {
 export interface BelayProps extends ContainerProps {
   /** The path of `belay.config.ts`, absolute or from the folder in which `cdk` runs. */
   readonly entry: string;
-  /** Variables for function tasks, triggers and callbacks: up to 2.5 KB in all. */
+  /** Variables for function tasks, triggers, callbacks and `input` schemas: up to 2.5 KB in all. */
   readonly environment?: Readonly<Record<string, string>>;
   /**
    * The most invocations that each queue may hold at once, from 2 to 1,000. `worker` bounds the function tasks that
@@ -90,7 +90,7 @@ export interface BelayProps extends ContainerProps {
   /** @default RetentionDays.ONE_MONTH */
   readonly logRetention?: RetentionDays;
   /**
-   * What becomes of the tables and the containers' roles when the stack drops them.
+   * What becomes of the tables, and of the containers' roles and bucket, when the stack drops them.
    * @default they are kept
    */
   readonly removalPolicy?: RemovalPolicy;

@@ -31,8 +31,9 @@ export interface Worker {
 
 export function workerOf(scope: Construct, role: Role, props: WorkerProps = {}): Worker {
   const { vpc, subnets, securityGroups } = props;
-  const [memory, disk] = [sizeOf("memory", props), sizeOf("disk", props)];
-  const room = { memorySize: memory, ephemeralStorageSize: disk === undefined ? undefined : Size.mebibytes(disk) };
+  const memorySize = sizeOf("memory", props);
+  const disk = sizeOf("disk", props);
+  const room = { memorySize, ephemeralStorageSize: disk === undefined ? undefined : Size.mebibytes(disk) };
   if (!vpc) {
     if (!subnets && !securityGroups) return { options: room, needs: [] };
     throw new BelayError("invalid", `worker.${subnets ? "subnets" : "securityGroups"} needs worker.vpc as well.`);

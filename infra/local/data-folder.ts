@@ -26,6 +26,7 @@ export interface DataFolder {
 
 /** Makes the folder if need be. It holds secrets and payloads, so it is private and keeps itself out of git. */
 export function openDataFolder(path: string): DataFolder {
+  makeFolder(path);
   refuseOtherFolder(path);
   const { format, deployment } = readOrCreateJson(join(path, MARKER), () => ({
     format: FORMAT,
@@ -43,14 +44,17 @@ export function openDataFolder(path: string): DataFolder {
   return { path, deployment };
 }
 
-/** `--data .` must not hide a whole project from git. */
-function refuseOtherFolder(path: string): void {
+function makeFolder(path: string): void {
   try {
     makePrivateFolder(path);
   } catch (error) {
     const reason = (error as NodeJS.ErrnoException).code;
     throw new BelayError("invalid", `${path} cannot be made a folder (${reason}). Name another with --data.`);
   }
+}
+
+/** `--data .` must not hide a whole project from git. */
+function refuseOtherFolder(path: string): void {
   const others = readdirSync(path).filter((name) => !name.startsWith(MARKER) && name !== "lost+found");
   if (others.length > 0 && !existsSync(join(path, MARKER))) {
     throw new BelayError("invalid", `${path} holds files that are not Belay's. Give --data a new or empty folder.`);

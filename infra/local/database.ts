@@ -27,9 +27,9 @@ export async function startDatabase(
 
   function watch(watched: Dynoxide): void {
     server = watched;
-    void watched.exited.then((words) => {
+    void watched.exited.then((printed) => {
       if (isClosed) return;
-      telemetry.warn("The local database stopped, and is starting again.", words);
+      telemetry.warn("The local database stopped, and is starting again.", printed);
       restarting = startDynoxide([Number(new URL(watched.endpoint).port)], file).then(watch, (error: unknown) =>
         telemetry.warn("The local database is down. Restart `belay dev`.", error),
       );

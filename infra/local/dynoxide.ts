@@ -11,7 +11,10 @@ import { freePort, LOOPBACK, originOf } from "./listen.ts";
  */
 export const PORTS_CLOSED_TO_BROWSERS = [6665, 6666, 6667, 6668, 6669, 6697, 6566, 10080, 4045, 3659, 1719, 1720, 1723];
 
-/** Becomes the command, beside a watcher that kills it when our pipe closes, as it does however this process ends. */
+/**
+ * A shell script that becomes the command, and leaves a watcher that kills their process group when standard input
+ * closes. That is a pipe from this process, so it closes however this process ends.
+ */
 const TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@"';
 
 const IS_WINDOWS = process.platform === "win32";

@@ -3,8 +3,7 @@ import type { AddressInfo } from "node:net";
 import { CreateQueueCommand } from "@aws-sdk/client-sqs";
 import { buildApp } from "fauxqs";
 import { sqsClientOf } from "../../shared/aws/connect-inbox.ts";
-import type { QueueName } from "../../shared/model/topology.ts";
-import { FUNCTIONS, QUEUES, REDELIVERY, type Settings } from "../../shared/model/topology.ts";
+import { FUNCTIONS, QUEUE_NAMES, REDELIVERY, type Settings } from "../../shared/model/topology.ts";
 import { localClientConfig, withoutNodeWarning } from "./client-config.ts";
 import { LOOPBACK, originOf } from "./listen.ts";
 import { foreignReason } from "./origin-guard.ts";
@@ -20,7 +19,7 @@ export interface QueueServer {
 async function createQueues(endpoint: string): Promise<Settings["queues"]> {
   const client = withoutNodeWarning(() => sqsClientOf({ sqs: localClientConfig(endpoint) }));
   const urls: Record<string, string | undefined> = {};
-  for (const name of Object.keys(QUEUES) as QueueName[]) {
+  for (const name of QUEUE_NAMES) {
     const Attributes = { VisibilityTimeout: String(REDELIVERY.hiddenForTimeouts * FUNCTIONS[name].timeoutSeconds) };
     urls[name] = (await client.send(new CreateQueueCommand({ QueueName: name, Attributes }))).QueueUrl;
   }

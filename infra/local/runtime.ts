@@ -9,8 +9,7 @@ import { sweep } from "../../shared/engine/dispatch/sweep.ts";
 import type { Telemetry } from "../../shared/engine/ports.ts";
 import type { Release } from "../../shared/model/app/manifest.ts";
 import type { Timing } from "../../shared/model/timing.ts";
-import type { QueueName } from "../../shared/model/topology.ts";
-import { capsFor, QUEUES, QUOTAS } from "../../shared/model/topology.ts";
+import { capsFor, QUEUE_NAMES, QUOTAS, type QueueName } from "../../shared/model/topology.ts";
 import { localClientConfig } from "./client-config.ts";
 import { DEV_FILE, type DevFile, openDataFolder } from "./data-folder.ts";
 import { type Database, startDatabase } from "./database.ts";
@@ -31,7 +30,7 @@ export interface RuntimeOptions extends Hooks {
   readonly release: Release;
   /** The data folder. */
   readonly data: string;
-  /** The config's folder, where a `localCommand` runs, and a release that has no archive. */
+  /** The config's folder. A `localCommand` runs there, and so does the code of a release that has no archive. */
   readonly cwd: string;
   /** What workflow code sees, and where `BELAY_SECRET_*` is looked up. By default, this process's own. */
   readonly env?: NodeJS.ProcessEnv;
@@ -69,23 +68,39 @@ export interface Runtime {
   readonly ecs: LocalEcs;
 }
 
-/** What has been started, in the order in which it stops. */
-interface Closers {
-  readonly first: (() => unknown)[];
-  readonly last: (() => unknown)[];
-}
+/**
+ * The database goes before `functions` kills workflow code, as in a crash. A worker that could still write would take
+ * the shutdown for the task's own failure, and spend the retries of the teardowns that follow.
+ */
+const STOP_ORDER = [
+  "devFile",
+  "schedule",
+  "consumers",
+  "api",
+  "webhooks",
+  "database",
+  "queueServer",
+  "functions",
+  "ecs",
+  "lock",
+] as const;
+
+/** How to stop each part that has been started so far. */
+type Closers = Partial<Record<(typeof STOP_ORDER)[number], () => unknown>>;
 
 export async function startRuntime(options: RuntimeOptions): Promise<Runtime> {
-  const closers: Closers = { first: [], last: [] };
+  const closers: Closers = {};
   let isStopping = false;
   const telemetry: Telemetry = {
     metric: (...metric) => options.telemetry.metric(...metric),
     // Invocations that a stop cuts off all fail, and that is no news.
-    warn: (...warning) => void (isStopping || options.telemetry.warn(...warning)),
+    warn(...warning) {
+      if (!isStopping) options.telemetry.warn(...warning);
+    },
   };
   const closeAll = async (): Promise<void> => {
     isStopping = true;
-    for (const close of [...closers.first.splice(0), ...closers.last.splice(0)]) await close();
+    for (const part of STOP_ORDER) await closers[part]?.();
   };
 
   try {
@@ -100,11 +115,11 @@ export async function startRuntime(options: RuntimeOptions): Promise<Runtime> {
 
 async function assemble(
   options: RuntimeOptions,
-  { first, last }: Closers,
+  closers: Closers,
 ): Promise<Omit<Runtime, "stop"> & { drain(): Promise<unknown> }> {
   const { release, cwd, telemetry, timing, timeoutsMs, quota = QUOTAS.usual, env = process.env } = options;
   const data = openDataFolder(options.data);
-  last.unshift(await lockDataFolder(data.path));
+  closers.lock = await lockDataFolder(data.path);
 
   // The ports come first, so that a busy one is reported at once. An early request waits for the rest.
   let open: (functions: Functions) => void = () => {};
@@ -113,16 +128,14 @@ async function assemble(
   });
   const invoke: Invoke = async (name, event) => (await opened).invoke(name, event);
   const api = await serveApi(options.port ?? 0, invoke, options.fallback);
-  first.push(api.close);
+  closers.api = api.close;
   const webhooks = await serveWebhooks(options.webhookPort ?? 0, invoke);
-  first.push(webhooks.close);
+  closers.webhooks = webhooks.close;
 
-  // The tables go before workflow code is killed, as in a crash. A worker that could still write would take the
-  // shutdown for the task's own failure, and spend the retries of the teardowns that follow.
   const database = await startDatabase(data, options.databasePorts ?? PORTS_CLOSED_TO_BROWSERS, telemetry);
-  first.push(database.close);
+  closers.database = database.close;
   const queueServer = await startQueueServer();
-  first.push(queueServer.close);
+  closers.queueServer = queueServer.close;
 
   const events = sqsClientOf({ sqs: localClientConfig(queueServer.endpoint) });
   const ecs = await startLocalEcs({
@@ -133,7 +146,7 @@ async function assemble(
     onEvent: (event) =>
       events.send(new SendMessageCommand({ QueueUrl: queueServer.urls.apply, MessageBody: messageBodyOf(event) })),
   });
-  last.unshift(ecs.close);
+  closers.ecs = ecs.close;
 
   const wiring: Wiring = {
     settings: {
@@ -153,7 +166,7 @@ async function assemble(
     timeoutsMs,
   };
   const functions = startFunctions(wiring, release, options);
-  last.unshift(functions.close);
+  closers.functions = functions.close;
 
   /** The sweep stores the release, and finds what was waiting for it. */
   async function activate(next: Release, eager: boolean): Promise<void> {
@@ -163,17 +176,19 @@ async function assemble(
   }
 
   await activate(release, true);
-  const consumers = (options.consumers ?? (Object.keys(QUEUES) as QueueName[])).map(functions.consume);
+  const consumers = (options.consumers ?? QUEUE_NAMES).map(functions.consume);
   const drain = (): Promise<unknown> => Promise.all(consumers.map((consumer) => consumer.stop()));
-  first.unshift(() => void drain());
+  closers.consumers = () => void drain();
   const { sweepEveryMs = SWEEP_EVERY_MS } = options;
   if (sweepEveryMs) {
-    first.unshift(startSchedule(sweepEveryMs, functions.sweep, (error) => telemetry.warn("A sweep failed.", error)));
+    closers.schedule = startSchedule(sweepEveryMs, functions.sweep, (error) =>
+      telemetry.warn("A sweep failed.", error),
+    );
   }
   open(functions);
 
   const origins = { api: api.origin, webhooks: webhooks.origin };
   writeJson(join(data.path, DEV_FILE), { ...origins, pid: process.pid } satisfies DevFile);
-  first.unshift(() => rmSync(join(data.path, DEV_FILE), { force: true }));
+  closers.devFile = () => rmSync(join(data.path, DEV_FILE), { force: true });
   return { ...origins, deploy: (next) => activate(next, false), drain, wiring, functions, database, queueServer, ecs };
 }

@@ -3,7 +3,8 @@ import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Release } from "../../shared/model/app/manifest.ts";
-import { ConfigError, loadRelease } from "../build/release.ts";
+import { ConfigError } from "../build/config-error.ts";
+import { loadRelease } from "../build/release.ts";
 
 /** Polling by path sees a save by rename, a switch of branch and a shared volume alike. A config has few files. */
 const LOOK_EVERY_MS = 200;

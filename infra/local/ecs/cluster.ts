@@ -26,7 +26,7 @@ export interface ClusterParts {
   readonly publish: (event: EcsEvent) => void;
 }
 
-/** ECS's rules for tasks and tokens, apart from the wire. */
+/** ECS's rules for tasks and client tokens. server.ts speaks its protocol. */
 export class Cluster {
   readonly #parts: ClusterParts;
   readonly #agents = new Map<string, Agent>();

@@ -1,11 +1,10 @@
-import { once } from "node:events";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import type { EcsEvent } from "../../../shared/aws/ecs-events.ts";
 import type { ClusterSettings } from "../../../shared/aws/ecs-launch.ts";
 import type { Secrets } from "../../../shared/engine/ports.ts";
 import type { Manifest } from "../../../shared/model/app/manifest.ts";
+import { listen, originOf } from "../listen.ts";
 import type { Machine } from "./agent.ts";
 import { Bucket } from "./bucket.ts";
 import { Cluster } from "./cluster.ts";
@@ -23,7 +22,7 @@ export interface LocalEcsOptions {
   /** The user's own environment, which commands inherit. */
   readonly env: NodeJS.ProcessEnv;
   readonly secrets: Pick<Secrets, "app">;
-  /** Puts the event on the poller's queue. If it rejects, the event is lost, and polling makes up for it. */
+  /** Puts the event on the `apply` queue. If it rejects, the event is lost, and polling makes up for it. */
   readonly onEvent: (event: EcsEvent) => Promise<unknown>;
 }
 
@@ -53,9 +52,8 @@ export async function startLocalEcs({ dataDir, cwd, env, secrets, onEvent }: Loc
   const bucket = new Bucket();
   const faults: Faults = {};
 
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const endpoint = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const server = createServer();
+  const endpoint = originOf(await listen(server, 0));
 
   const machine: Machine = { cwd, env, secrets, logs, bucket, faults, metadataUrl: ({ id }) => `${endpoint}/v4/${id}` };
   const publish = (event: EcsEvent): void => void onEvent(event).catch(() => {});
