@@ -1,13 +1,14 @@
 /** What Belay's work costs, from counted calls. */
-import { FUNCTIONS, QUEUES } from "../../shared/model/topology.ts";
+import { type FunctionName, QUEUE_NAMES } from "../../shared/model/topology.ts";
 import { atMost, type Figure } from "../figure.ts";
-import { LAMBDA_MS, PER_MILLION, PER_MONTH } from "../prices.ts";
+import { dollarsOf, gbSecondsOf, LAMBDA_MS, PER_MILLION, PER_MONTH } from "../prices.ts";
 import type { Usage } from "./meter.ts";
 import type { CountedSystem, Measured } from "./system.ts";
 
 /** An idle event source mapping keeps two pollers, each in 20 s long polls, or five if its concurrency is capped. */
 const IDLE_POLLERS = 5;
 
+const POLLS_A_MINUTE = 3;
 const MINUTES_A_MONTH = 30 * 24 * 60;
 
 type Counts = Omit<Usage, "partitions">;
@@ -47,16 +48,14 @@ export async function countCosts({ runtime, label, measure }: CountedSystem): Pr
   };
 }
 
-/** For a million of these. A message is sent, received and deleted, and is one invocation. */
-function dollars({ calls, writeUnits, readUnits, messages }: Counts, memoryMb: number, invocations = 0): number {
-  const seconds = (calls * LAMBDA_MS.call + Math.max(1, invocations + messages) * LAMBDA_MS.rest) / 1000;
-  return (
-    writeUnits * PER_MILLION.writeUnit +
-    readUnits * PER_MILLION.readUnit +
-    messages * 3 * PER_MILLION.queueRequest +
-    (invocations + messages) * PER_MILLION.invocation +
-    seconds * (memoryMb / 1024) * PER_MILLION.gbSecond
-  );
+/**
+ * With all its time at the memory of `name`. A message is sent, received and deleted, and is one invocation.
+ * `otherInvocations` are those that no message causes.
+ */
+function dollars({ calls, writeUnits, readUnits, messages }: Counts, name: FunctionName, otherInvocations = 0): number {
+  const invocations = messages + otherInvocations;
+  const gbSeconds = gbSecondsOf(name, calls * LAMBDA_MS.call + Math.max(1, invocations) * LAMBDA_MS.rest);
+  return dollarsOf({ readUnits, writeUnits, queueRequests: 3 * messages, invocations, gbSeconds });
 }
 
 interface Standing {
@@ -66,28 +65,27 @@ interface Standing {
 
 /** What a month costs even if no function ever runs. */
 export function standingDollars({ alarms, secrets }: Standing): number {
-  const polls = Object.keys(QUEUES).length * IDLE_POLLERS * MINUTES_A_MONTH * 3;
+  const polls = QUEUE_NAMES.length * IDLE_POLLERS * POLLS_A_MINUTE * MINUTES_A_MONTH;
   return (polls * PER_MILLION.queueRequest) / 1e6 + alarms * PER_MONTH.alarm + secrets * PER_MONTH.secret;
 }
 
 export function idleDollars(sweep: Counts, stack: Standing): number {
-  return (MINUTES_A_MONTH * dollars(sweep, FUNCTIONS.sweeper.memoryMb, 1)) / 1e6 + standingDollars(stack);
+  return MINUTES_A_MONTH * dollars(sweep, "sweeper", 1) + standingDollars(stack);
 }
 
 export function costFigures({ chainedTask, webhookRun, threeTaskRun, idleSweep, parkedSweep }: Costs): Figure[] {
-  const { memoryMb } = FUNCTIONS.worker;
   const extra = (field: keyof Counts): number => parkedSweep[field] - idleSweep[field];
   return [
     atMost("Chained task: DynamoDB calls", chainedTask.calls, 6),
     atMost("Chained task: write units", chainedTask.writeUnits, 5),
     atMost("Chained task: messages", chainedTask.messages, 1),
-    atMost("Chained task: dollars a million", dollars(chainedTask, memoryMb), 6),
+    atMost("Chained task: dollars a million", dollars(chainedTask, "worker") * 1e6, 6),
     atMost("24 KB webhook to a finished run: DynamoDB calls", webhookRun.calls, 18),
     atMost("24 KB webhook to a finished run: write units", webhookRun.writeUnits, 28),
     atMost("24 KB webhook to a finished run: messages", webhookRun.messages, 2),
     atMost(
       "24 KB webhook to a finished run: dollars a million, before API Gateway's 1",
-      dollars(webhookRun, memoryMb, 1),
+      dollars(webhookRun, "worker", 1) * 1e6,
       16,
     ),
     atMost("Three-task run: calls to DynamoDB and to SQS", threeTaskRun.calls + threeTaskRun.messages, 20),

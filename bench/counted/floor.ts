@@ -9,9 +9,11 @@ import { monotonic } from "../mark.ts";
 import type { SdkCall } from "./meter.ts";
 import type { CountedSystem } from "./system.ts";
 
+const TIMED_RUNS = 400;
+
 type Command = new (input: unknown) => dynamodb.GetItemCommand;
 
-/** The same call about items of its own. They meet no condition, so conditions are left out. */
+/** The same call about items of its own. Those would not meet a put's condition, so it is left out. */
 function copyOf(input: unknown, suffix: number): unknown {
   if (Array.isArray(input)) return input.map((element) => copyOf(element, suffix));
   if (typeof input !== "object" || input === null || input instanceof Uint8Array) return input;
@@ -37,8 +39,8 @@ export async function floorFigures({ runtime, label, measure }: CountedSystem): 
     const copy = copies++;
     const startedAt = monotonic();
     for (const { commandName, input } of calls) {
-      const Storage = (dynamodb as unknown as Record<string, Command | undefined>)[commandName];
-      if (Storage) await tables.send(new Storage(copyOf(input, copy)));
+      const TableCommand = (dynamodb as unknown as Record<string, Command | undefined>)[commandName];
+      if (TableCommand) await tables.send(new TableCommand(copyOf(input, copy)));
       else {
         await queues.send(new SendMessageCommand({ QueueUrl, MessageBody: "hint" }));
         await queues.send(new ReceiveMessageCommand({ QueueUrl, WaitTimeSeconds: 5, VisibilityTimeout: 900 }));
@@ -54,7 +56,7 @@ export async function floorFigures({ runtime, label, measure }: CountedSystem): 
   const latencies: number[] = [];
   for (const _ of range(50)) latencies.push(await delay(300).then(() => replay(toFirstLine)));
   const startedAt = monotonic();
-  await pMap(range(400), () => replay(trace), { concurrency: 32 });
+  await pMap(range(TIMED_RUNS), () => replay(trace), { concurrency: 32 });
   return [
     noted(
       `Floor: the ${toFirstLine.length} calls before the first task line, in turn, p50 (ms)`,
@@ -62,7 +64,7 @@ export async function floorFigures({ runtime, label, measure }: CountedSystem): 
     ),
     noted(
       `Floor: a three-task run's ${trace.length} calls, runs a second, 32 in flight`,
-      400_000 / (monotonic() - startedAt),
+      (TIMED_RUNS * 1_000) / (monotonic() - startedAt),
     ),
   ];
 }

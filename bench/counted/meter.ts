@@ -2,6 +2,7 @@
 import type { AttributeValue, TransactWriteItem } from "@aws-sdk/client-dynamodb";
 import { INDEXES } from "../../shared/model/topology.ts";
 import { sum } from "../figure.ts";
+import { readUnitsOf, writeUnitsOf } from "../prices.ts";
 
 type Item = Record<string, AttributeValue>;
 
@@ -22,6 +23,7 @@ export interface SdkCall {
 }
 
 export interface Usage {
+  /** To DynamoDB. */
   calls: number;
   writeUnits: number;
   readUnits: number;
@@ -52,8 +54,6 @@ function sizeOf(item: Item | undefined): number {
   return sum(Object.entries(item ?? {}).map(([name, value]) => name.length + bytesOf(value)));
 }
 
-const units = (bytes: number, per: number): number => Math.max(1, Math.ceil(bytes / per));
-
 const noUsage = (): Usage => ({ calls: 0, writeUnits: 0, readUnits: 0, messages: 0, partitions: new Map() });
 
 export function createMeter(): Meter {
@@ -69,18 +69,16 @@ export function createMeter(): Meter {
   function write(table: string, key: Item, after: Item | undefined, applied: boolean, factor = 1): void {
     const id = `${table} ${key.pk?.S} ${key.sk?.S}`;
     const before = items.get(id);
-    charge(`${table} ${key.pk?.S}`, factor * units(Math.max(sizeOf(before), sizeOf(after)), 1024));
+    charge(`${table} ${key.pk?.S}`, factor * writeUnitsOf(Math.max(sizeOf(before), sizeOf(after))));
     if (!applied) return;
     for (const [index, { partition, sort }] of Object.entries(INDEXES)) {
       const entryOf = (item?: Item): string | undefined => item?.[partition] && `${item[partition].S} ${item[sort]?.S}`;
       if (entryOf(before) === entryOf(after)) continue;
       for (const item of [before, after]) {
         const entry = entryOf(item);
-        if (entry)
-          charge(
-            `${table} ${index} ${item?.[partition]?.S}`,
-            units(INDEX_OVERHEAD_BYTES + id.length + entry.length, 1024),
-          );
+        if (!entry) continue;
+        const bytes = INDEX_OVERHEAD_BYTES + id.length + entry.length;
+        charge(`${table} ${index} ${item?.[partition]?.S}`, writeUnitsOf(bytes));
       }
     }
     // Answers can arrive in another order than the writes were made in.
@@ -101,12 +99,12 @@ export function createMeter(): Meter {
       for (const { Put } of input.TransactItems ?? [])
         write(Put?.TableName ?? "", Put?.Item ?? {}, Put?.Item, applied, 2);
     } else if (commandName === "QueryCommand") {
-      usage.readUnits += units(sum((output?.Items ?? []).map(sizeOf)), 4096) * (input.IndexName ? 0.5 : 1);
+      usage.readUnits += readUnitsOf(sum((output?.Items ?? []).map(sizeOf))) * (input.IndexName ? 0.5 : 1);
     } else {
       const found = Object.values(output?.Responses ?? {})[0] ?? [output?.Item];
       // A key that has no item costs a unit too.
       const asked = Object.values(input.RequestItems ?? {})[0]?.Keys.length ?? 1;
-      usage.readUnits += sum(found.map((one) => units(sizeOf(one), 4096))) + asked - found.length;
+      usage.readUnits += sum(found.map((one) => readUnitsOf(sizeOf(one)))) + asked - found.length;
     }
   }
 

@@ -33,11 +33,11 @@ export async function startCounted(folder: string): Promise<CountedSystem> {
   let trace: Measured["trace"][number][] = [];
   let lastCallAt = 0;
   let lastNumber = 0;
-  let unheard = 0;
+  let secondHintsUnread = 0;
   const hear = (by: FunctionName) => (call: Partial<SdkCall>) => {
     if (!call.commandName) return;
     meter.record(call as SdkCall);
-    if (by === "apply" && call.input?.Key?.sk?.S === "delivery") unheard--;
+    if (by === "apply" && call.input?.Key?.sk?.S === "delivery") secondHintsUnread--;
     lastCallAt = monotonic();
     if (trace.length < 100) trace.push({ ...(call as SdkCall), by });
   };
@@ -57,17 +57,18 @@ export async function startCounted(folder: string): Promise<CountedSystem> {
     env: { ...process.env, ...SECRET_ENV },
     telemetry: { metric: () => {}, warn: (message, error) => console.error(message, error) },
     sweepEveryMs: false,
+    // Any free port, with three tries.
     databasePorts: [0, 0, 0],
-    // What is measured takes no time, so these could pass only in a stall of this machine.
+    // The tasks take no time, so these timers fire only if the machine stalls, and would then add calls.
     timing: { stopCheck: STALL_MS, slowStopCheck: STALL_MS, headStart: STALL_MS },
     wrap: (name, ports) => (name === "ingress" ? { ...ports, queues: keepingSecondHints(ports.queues) } : ports),
     sdkLogger: (name) => ({ info: hear(name), error: hear(name), debug: () => {}, warn: () => {} }),
   });
 
   async function sendKept(): Promise<void> {
-    unheard = kept.length;
+    secondHintsUnread = kept.length;
     await pMap(kept.splice(0), (send) => send(), { concurrency: 8 });
-    await until(() => unheard <= 0);
+    await until(() => secondHintsUnread <= 0);
   }
 
   async function until(isDone: () => boolean): Promise<void> {

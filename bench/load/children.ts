@@ -14,7 +14,7 @@ const AMOUNTS = [
 type PerItem = Readonly<Record<(typeof AMOUNTS)[number][0], number>>;
 
 /** The children run one after another, so that each has all the workers, as a single child has. */
-export async function costOfChildren(children: number, items: number): Promise<PerItem> {
+async function costOfChildren(children: number, items: number): Promise<PerItem> {
   const stack = new Stack({ caps: capsFor(QUOTAS.usual), loadMs: 0 });
   let done = 0;
   const child = workflow("child");

@@ -8,7 +8,7 @@ import { standingDollars } from "../counted/cost.ts";
 import { countIdleResources } from "../deployed.ts";
 import { type Figure, noted, range, sum } from "../figure.ts";
 import { SECRET, signedDelivery } from "../github.ts";
-import { FARGATE_PER_SECOND, LAMBDA_MS, PER_GB_LOGGED, PER_MILLION, PER_MONTH } from "../prices.ts";
+import { FARGATE_PER_SECOND, gbSecondsOf, LAMBDA_MS, PER_GB_LOGGED, PER_MILLION, PER_MONTH } from "../prices.ts";
 import { CloudWatch } from "./cloudwatch.ts";
 import { Fargate } from "./fargate.ts";
 import { DAY, HOUR, MINUTE, SECOND, Stack } from "./stack.ts";
@@ -96,7 +96,7 @@ export async function monthFigures(folder: string): Promise<Figure[]> {
   let ownGbSeconds = 0;
   stack.deploy(
     buildsOn(stack, (ms) => {
-      ownGbSeconds += ((ms / SECOND) * FUNCTIONS.worker.memoryMb) / 1_024;
+      ownGbSeconds += gbSecondsOf("worker", ms);
     }),
   );
   await playDay(stack);

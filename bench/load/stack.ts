@@ -31,7 +31,7 @@ import { type Io, invoke } from "../../shared/runner/invoke.ts";
 import { preload } from "../../shared/testing/in-process-runner.ts";
 import { MemoryStore } from "../../shared/testing/memory-store.ts";
 import { promisesSettled, VirtualClock } from "../../shared/testing/virtual-clock.ts";
-import { LAMBDA_MS } from "../prices.ts";
+import { gbSecondsOf, LAMBDA_MS } from "../prices.ts";
 import { slowTable, Usage } from "./storage.ts";
 
 export const SECOND = 1_000;
@@ -160,8 +160,7 @@ export class Stack {
     const startedAt = this.now;
     this.usage.line(`${name}: invocations`).invocations++;
     return invocation.finally(() => {
-      const seconds = (this.now - startedAt + LAMBDA_MS.rest) / SECOND;
-      this.usage.line(`${name}: time`).gbSeconds += (seconds * FUNCTIONS[name].memoryMb) / 1_024;
+      this.usage.line(`${name}: time`).gbSeconds += gbSecondsOf(name, this.now - startedAt + LAMBDA_MS.rest);
     });
   }
 
@@ -262,7 +261,11 @@ export class Stack {
     const caller = { name, clock, usage: () => this.usage, wrote };
     const { caps, retentionMs = 30 * DAY, loadMs = LOAD_MS, timing, codeReads = false } = this.#options;
     return {
-      ...{ clock, caps, retentionMs, deployment: "bench", owner: "bench" },
+      clock,
+      caps,
+      retentionMs,
+      deployment: "bench",
+      owner: "bench",
       timing: { ...TIMING, ...timing },
       random: { token: () => randomBytes(16).toString("hex") },
       telemetry: {

@@ -3,32 +3,17 @@ import type { Clock, Item, Key, Table } from "../../shared/engine/ports.ts";
 import { INDEXES, TABLES, type TableName } from "../../shared/model/topology.ts";
 import type { MemoryStore } from "../../shared/testing/memory-store.ts";
 import { sum } from "../figure.ts";
-import { LAMBDA_MS, PER_MILLION } from "../prices.ts";
+import { dollarsOf, LAMBDA_MS, type Metered, readUnitsOf, writeUnitsOf } from "../prices.ts";
 
-/** What AWS meters. `calls` are DynamoDB's, and cost only their units. */
-export interface Amounts {
+export interface Amounts extends Metered {
+  /** To DynamoDB. They cost only their units. */
   calls: number;
-  readUnits: number;
-  writeUnits: number;
-  queueRequests: number;
-  invocations: number;
-  gbSeconds: number;
-}
-
-export function dollarsOf({ readUnits, writeUnits, queueRequests, invocations, gbSeconds }: Amounts): number {
-  const millionths =
-    readUnits * PER_MILLION.readUnit +
-    writeUnits * PER_MILLION.writeUnit +
-    queueRequests * PER_MILLION.queueRequest +
-    invocations * PER_MILLION.invocation +
-    gbSeconds * PER_MILLION.gbSecond;
-  return millionths / 1e6;
 }
 
 export class Usage {
   /** What was used, by who did what: "worker: put attempt". */
   readonly lines = new Map<string, Amounts>();
-  /** How often each item was read by its key. */
+  /** By partition key, how many items were read by their keys. */
   readonly reads = new Map<string, number>();
   /** The most write units that one item took in one second. DynamoDB allows 1,000. */
   hottestItem = 0;
@@ -91,8 +76,6 @@ export function sizeOf(item: Item | undefined): number {
   return bytes;
 }
 
-const unitsOf = (bytes: number, per: number): number => Math.max(1, Math.ceil(bytes / per));
-
 /** An entry holds only keys, so it is one unit. A change of an index's key is a delete and a put there. */
 function indexWrites(table: TableName, before: Item | undefined, after: Item | undefined): number {
   let units = 0;
@@ -132,7 +115,7 @@ export function slowTable(store: MemoryStore, { name, clock, usage, wrote }: Cal
       const result = effect();
       for (const [at, key] of keys.entries()) {
         const [before, after] = [old[at], store.get(key)];
-        const units = (keys.length > 1 ? 2 : 1) * unitsOf(Math.max(sizeOf(before), sizeOf(after)), 1_024);
+        const units = (keys.length > 1 ? 2 : 1) * writeUnitsOf(Math.max(sizeOf(before), sizeOf(after)));
         usage().noteWrite(key, units, clock.now());
         line.writeUnits += units;
         const entries = indexWrites(store.name, before, after);
@@ -143,7 +126,7 @@ export function slowTable(store: MemoryStore, { name, clock, usage, wrote }: Cal
     }).then((result) => clock.sleep(0).then(() => result));
   const get = (key: Key, line: Amounts): Item | undefined => {
     const [item, { reads }] = [store.get(key), usage()];
-    line.readUnits += unitsOf(sizeOf(item), 4_096);
+    line.readUnits += readUnitsOf(sizeOf(item));
     reads.set(key.pk, (reads.get(key.pk) ?? 0) + 1);
     return item;
   };
@@ -154,7 +137,7 @@ export function slowTable(store: MemoryStore, { name, clock, usage, wrote }: Cal
       slowly(`query ${query.index ?? kindOf({ pk: query.partition, sk: "" })}`, (line) => {
         const items = store.query(query);
         // An index is read without strong consistency, at half the price.
-        line.readUnits += unitsOf(sum(items.map(sizeOf)), 4_096) * (query.index ? 0.5 : 1);
+        line.readUnits += readUnitsOf(sum(items.map(sizeOf))) * (query.index ? 0.5 : 1);
         return items;
       }),
     put: (item, expect) => write("put", [item], () => store.put(item, expect)),

@@ -1,11 +1,11 @@
 /** What a million tasks cost, with all that Belay does while they run and without the time that their own code takes. */
 import { defineApp, type Handle, workflow } from "belay-workflows";
 import { LIMITS } from "../../shared/model/limits.ts";
-import { capsFor, FUNCTIONS, QUOTAS } from "../../shared/model/topology.ts";
+import { capsFor, QUOTAS } from "../../shared/model/topology.ts";
 import { atMost, type Figure, noted, range, sum } from "../figure.ts";
-import { LAMBDA_MS } from "../prices.ts";
+import { dollarsOf, gbSecondsOf, LAMBDA_MS } from "../prices.ts";
 import { DAY, MINUTE, SECOND, Stack } from "./stack.ts";
-import { type Amounts, dollarsOf, Usage } from "./storage.ts";
+import { type Amounts, Usage } from "./storage.ts";
 
 const GOAL_DOLLARS = 5;
 
@@ -19,7 +19,8 @@ function newStack(build: Build): Stack {
   const flow = workflow("priced");
   build(flow, async (ms) => {
     await stack.sleep(ms);
-    stack.usage.line("worker: time").gbSeconds -= ((ms / SECOND) * FUNCTIONS.worker.memoryMb) / 1_024;
+    // The task's own time is not Belay's cost.
+    stack.usage.line("worker: time").gbSeconds -= gbSecondsOf("worker", ms);
   });
   stack.deploy(defineApp({ workflows: [flow] }));
   return stack;
@@ -52,7 +53,7 @@ export async function chainedTask(ms: number): Promise<Usage> {
 }
 
 /** One item's share of a run, at the default `maxParallel`. Times differ, since items that end together share calls. */
-export async function fannedOutItem(items: number, meanMs: number): Promise<Usage> {
+async function fannedOutItem(items: number, meanMs: number): Promise<Usage> {
   const usage = await usageOfRun((flow, work) => {
     flow.task("item", {
       each: () => range(items),

@@ -127,13 +127,10 @@ function figuresOf(belay: Entrant["samples"], temporal: Entrant["samples"], dbos
       ...(dbos[kind].length > 0 ? [noted(`DBOS: ${measure}`, percentile(dbos[kind], share))] : []),
     ];
   };
+  const aFifthFaster = (name: string, ours: number, theirs: number): Figure => atMost(name, ours, 0.8 * theirs);
   return [
-    ...row("Request to first task line, p50 (ms)", "start", 0.5, (name, ours, theirs) =>
-      atMost(name, ours, 0.8 * theirs),
-    ),
-    ...row("Request to first task line, p99 (ms)", "start", 0.99, (name, ours, theirs) =>
-      atMost(name, ours, 0.8 * theirs),
-    ),
+    ...row("Request to first task line, p50 (ms)", "start", 0.5, aFifthFaster),
+    ...row("Request to first task line, p99 (ms)", "start", 0.99, aFifthFaster),
     ...row("Cancel of a sleeping run to its teardown, p50 (ms)", "teardown", 0.5, atMost),
     ...row("Cancel to a running task's signal, p99 (ms)", "signal", 0.99, (name, ours) => atMost(name, ours, 300)),
     ...row("Three-task runs a second, 32 in flight", "rate", 0.5, (name, ours, theirs) =>

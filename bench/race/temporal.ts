@@ -1,4 +1,4 @@
-/** Starts a peer: Temporal's dev server on a SQLite file, and one worker, at their defaults. */
+/** Starts a peer: Temporal's dev server on a SQLite file in WAL mode, and one worker, otherwise at their defaults. */
 import { join } from "node:path";
 import { freePort } from "../../infra/local/listen.ts";
 import type { Marks } from "../marks.ts";
