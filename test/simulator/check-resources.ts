@@ -156,6 +156,8 @@ export function checkResources(
       .every(({ view: { state, endedAt } }) => runHasEnded(state) && Date.parse(endedAt ?? "") < world.now - SETTLING);
     if (!isQuiet) continue;
     const resource = listed.find((one) => one.run === run.id);
+    // Its drop has failed, which is a leak. A clear of the setup since then shows the teardown as kept again.
+    if (resource?.state === "leaked") continue;
     const reason = resource ? reasonToDrop(evidence, run, resource, view.endedAt) : "it is not the owner";
     if (reason) world.violate("G11", `${run.id}/${teardown.id} is still kept, though ${reason}`);
   }

@@ -33,9 +33,12 @@ function reachedFrom(
   workflow: WorkflowSpec,
   named: readonly string[],
   hasBegun: (teardown: TaskSpec) => boolean,
+  wasStopped: boolean,
 ): Set<string> {
   const { tasks } = workflow;
-  const reached = new Set<string>();
+  // Any clear of a stopped run repeats what was rolled back.
+  const rolledBack = tasks.filter((task) => wasStopped && task.isRollback && hasBegun(task));
+  const reached = new Set(rolledBack.flatMap(({ teardownOf }) => teardownOf ?? []));
   const reachAfter = (id: string): void => {
     for (const task of tasks) if (descends(tasks, task.id, id)) reached.add(task.id);
   };
@@ -90,7 +93,10 @@ function clearReaches(run: SeenRun, clear: Command, task: string, item?: number)
         ({ at, run: { tasks } }) =>
           at <= clear.overAt && !["pending", "kept"].includes(tasks.get(id)?.state ?? "pending"),
       );
-    return others.includes(task) || reachedFrom(workflow, [clear.task ?? "", ...others], hasBegun).has(task);
+    const wasStopped = found.some(({ run }) => run.stop);
+    return (
+      others.includes(task) || reachedFrom(workflow, [clear.task ?? "", ...others], hasBegun, wasStopped).has(task)
+    );
   });
 }
 

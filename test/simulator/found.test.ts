@@ -1,12 +1,12 @@
 /** Faults that the simulator has found. A seed means something else after any change, so each is staged by hand. */
 
-import { defineApp, defineTrigger, github, hmacJson, workflow } from "belay-workflows";
+import { defineApp, defineTrigger, github, hmacJson, limit, workflow } from "belay-workflows";
 import { expect, it, vi } from "vitest";
 import { MINUTE, SECOND, Stack } from "../../bench/load/stack.ts";
 import { manifestOf } from "../../shared/authoring/manifest.ts";
 import { cancelRun } from "../../shared/engine/commands/cancel-run.ts";
 import { clearTask, editRun } from "../../shared/engine/commands/edit-run.ts";
-import { retryLeak } from "../../shared/engine/commands/leaks.ts";
+import { resolveLeakByHand, retryLeak } from "../../shared/engine/commands/leaks.ts";
 import { startRun } from "../../shared/engine/commands/start-run.ts";
 import { receiveDelivery } from "../../shared/engine/deliveries/receive-delivery.ts";
 import { handleHint } from "../../shared/engine/dispatch/handle-hint.ts";
@@ -19,7 +19,9 @@ import { postMail, readHeader } from "../../shared/engine/store/runs.ts";
 import { slotPlace } from "../../shared/engine/store/slots.ts";
 import { listLeaks } from "../../shared/engine/views/records.ts";
 import { readMail, WHOLE_RUN } from "../../shared/model/runs/cancel.ts";
+import { moveTo } from "../../shared/model/runs/cell.ts";
 import { clear } from "../../shared/model/runs/clear.ts";
+import { withCells } from "../../shared/model/runs/run.ts";
 import { TIMING } from "../../shared/model/timing.ts";
 import { capsFor } from "../../shared/model/topology.ts";
 import { Machine } from "../../shared/testing/machine.ts";
@@ -332,4 +334,55 @@ it("cancels under a keying that another release recorded after this function was
   );
   await stack.pass(5 * SECOND);
   expect(stack.runs()).toMatchObject([{ key: "a", outcome: { state: "cancelled" } }]);
+});
+
+it("repeats what a cancel had rolled back, though the cleared task only follows the rollback", async () => {
+  const ran = [];
+  const flow = workflow("flow");
+  const step = (id, options = {}) => flow.task(id, { ...options, run: () => void ran.push(id) });
+  const ship = step("ship");
+  const watch = flow.sleep("watch", { after: [ship], for: "1h", allowFailure: true });
+  step("tell", { after: [step("undo", { rollbackOf: ship }), watch], rule: "all_done" });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+  const id = await machine.act(() => startRun(ports, "flow", {}, "test"));
+  // The cancel comes when the last task that the rollback covers has just ended, so it cuts none of them short.
+  await machine.act(() =>
+    editRun(ports, id, (run) => ({
+      ...withCells(run, [{ unit: { task: "watch" }, cell: moveTo(run.tasks.get("watch"), "success") }]),
+      stop: { reason: "cancelled", cause: "operator", at: EPOCH },
+    })),
+  );
+  await machine.advance(MINUTE);
+  expect(ran).toEqual(["ship", "undo"]);
+
+  await machine.act(() => clearTask(ports, id, { task: "tell" }, "test"));
+  expect(ran).toEqual(["ship", "undo", "ship", "tell"]);
+  expect((await readHeader(ports, id)).run.outcome.state).toBe("success");
+});
+
+it("frees a resolved leak's place while its reopened run waits for a run that needs that place", async () => {
+  const up = vi.fn();
+  const down = vi.fn().mockRejectedValueOnce(new Error("no"));
+  const flow = workflow("flow", { concurrency: "queue" });
+  flow.task("down", {
+    teardownOf: flow.task("up", { limit: limit("one", { max: 1 }), run: up }),
+    retries: 0,
+    run: down,
+  });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+  const start = () => machine.act(() => startRun(ports, "flow", {}, "test"));
+  const [first, second] = [await start(), await start()];
+
+  // This clear was checked while the key was still free.
+  await machine.act(() =>
+    editRun(ports, first, (run, spec) => clear(run, spec, { targets: [{ task: "up" }], now: EPOCH }).run),
+  );
+  await machine.advance(5 * MINUTE);
+  expect(up).toHaveBeenCalledOnce();
+  const [leak] = (await listLeaks(ports, { status: "open", limit: 10 })).items;
+  await machine.act(() => resolveLeakByHand(ports, leak.id, "test"));
+  await machine.advance(5 * MINUTE);
+  for (const id of [first, second]) expect((await readHeader(ports, id)).run.outcome?.state).toBe("success");
 });

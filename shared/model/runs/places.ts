@@ -53,6 +53,8 @@ export function withPlacesOfEnded(before: Run, run: Run, workflow: WorkflowSpec,
 export function isTornDown(run: Run, workflow: WorkflowSpec, setup: string): boolean {
   const { teardowns, kept } = graphOf(workflow);
   if (setup === kept?.setup && run.resource) return false;
+  // A clear has reopened the run, which has yet to get its key back. The run that has the key may need this place.
+  if (run.phase !== "admitted") return true;
   return [setup, ...(teardowns.get(setup) ?? [])].every((task) => endOf(taskCell(run, task)));
 }
 

@@ -16,7 +16,7 @@ import { ancestorsOf, downstreamOf, type Graph, graphOf, taskOf } from "../app/g
 import type { WorkflowSpec } from "../app/manifest.ts";
 import { heedsFrom } from "./cancel.ts";
 import { type Cell, indexesWhere, type Unit } from "./cell.ts";
-import { itemsOf } from "./readiness.ts";
+import { failsRun, itemsOf } from "./readiness.ts";
 import { type Run, taskCell } from "./run.ts";
 
 export interface Work {
@@ -102,6 +102,8 @@ export function withAllThatItNeeds(run: Run, workflow: WorkflowSpec, work: Work,
       (it) => id !== it.setup && it.inside.has(id) && isGone(run, it, it.setup) && !all.tasks.has(it.setup),
     );
 
+  if (setsUp) for (const { setup } of brackets.filter((it) => wasForStop(run, workflow, it))) all.tasks.add(setup);
+
   for (let size = -1; size < all.tasks.size + sources.size; ) {
     size = all.tasks.size + sources.size;
     for (const id of downstreamOf(graph, ...sources)) if (setsUp || !lacksSetup(id)) all.tasks.add(id);
@@ -118,6 +120,12 @@ export function withAllThatItNeeds(run: Run, workflow: WorkflowSpec, work: Work,
   if (!all.tasks.has(setup) && brackets.some((it) => it.teardown === teardown && it.isClosed))
     all.tasks.delete(teardown);
   return { tasks: all.tasks, items: new Map([...work.items].filter(([task]) => !all.tasks.has(task))) };
+}
+
+/** Whether this is a rollback that only the run's stop called for. A clear lifts the stop, wherever its own task is. */
+function wasForStop(run: Run, workflow: WorkflowSpec, { teardown, scope, isClosed }: Bracket): boolean {
+  if (!isClosed || !taskOf(workflow, teardown).isRollback) return false;
+  return !scope.some((id) => failsRun(taskOf(workflow, id), taskCell(run, id)));
 }
 
 function isGone(run: Run, { isClosed }: Bracket, task: string): boolean {
