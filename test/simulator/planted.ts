@@ -15,7 +15,9 @@ const before = (file: string, find: string, addition: string): Edit => ({ file, 
 const REGISTER = "if (isOpening) await registerWait(ports, key, attempt, until);";
 const RECOVER = "shared/engine/github/recover-closes.ts";
 
+/** The comment on each says what the checks see. */
 export const PLANTED: Readonly<Record<string, Planted>> = {
+  // `onKill` for a job that nobody asked to stop.
   "kill-on-lost-lease": {
     breaks: "G5",
     seed: 171,
@@ -29,6 +31,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       ),
     ],
   },
+  // `onKill` aborted before its timeout.
   "repeated-cancel-interrupts-on-kill": {
     breaks: "G6",
     seed: 79,
@@ -46,6 +49,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       },
     ],
   },
+  // A command that does not find its own ARN on record.
   "running-stored-apart-from-executor": {
     breaks: "G4",
     seed: 4,
@@ -60,6 +64,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       ),
     ],
   },
+  // An attempt that starts twice.
   "claim-in-a-cell-is-overlooked": {
     breaks: "G4",
     seed: 11,
@@ -67,11 +72,13 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       { file: "shared/engine/runs/reconcile-attempts.ts", find: "if (claimed) records", put: "if (false) records" },
     ],
   },
+  // A claim or an output from someone who only reads ECS.
   "token-among-the-overrides": {
     breaks: "G10",
     seed: 3,
     edits: [{ file: "shared/model/runs/container.ts", find: "PRIVATE_VARIABLES.includes(name)", put: "false" }],
   },
+  // A command that starts in a task which is being replaced.
   "earlier-launch-keeps-its-token": {
     breaks: "G5",
     seed: 54,
@@ -83,6 +90,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       },
     ],
   },
+  // A late run that goes on after its cancel.
   "screen-only-pending-requests": {
     breaks: "G2",
     seed: 93,
@@ -94,16 +102,19 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       },
     ],
   },
+  // A run replaced by an older push.
   "order-pushes-by-their-times": {
     breaks: "G2",
     seed: 206,
     edits: [{ file: "shared/engine/deliveries/place-push.ts", find: "key === undefined || !push", put: "true" }],
   },
+  // A run that goes on after a close under another name.
   "cancel-only-under-the-own-key": {
     breaks: "G2",
     seed: 110,
     edits: [{ file: "shared/model/deliveries/delivery.ts", find: "[{ key }, ...otherKeys]", put: "[{ key }]" }],
   },
+  // A wait still waiting for a delivery that has come.
   "read-before-registering-a-wait": {
     breaks: "G9",
     seed: 1143,
@@ -117,6 +128,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       ),
     ],
   },
+  // A teardown beside live work.
   "teardown-does-not-wait-for-the-stop": {
     breaks: "G7",
     seed: 89,
@@ -128,6 +140,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       },
     ],
   },
+  // Work that had succeeded is repeated, with no clear since.
   "one-clear-runs-a-task-twice": {
     breaks: "G4",
     seed: 87,
@@ -139,11 +152,13 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       ),
     ],
   },
+  // A reopened run without the work that its cancel cut short.
   "clear-leaves-cancelled-work-undone": {
     breaks: "clear",
     seed: 414,
     edits: [{ file: "shared/model/runs/repeat.ts", find: "if (tasks.has(id) || !wasCut(cell)", put: "if (true" }],
   },
+  // A task that builds on what a teardown has undone.
   "clear-leaves-the-setup-torn-down": {
     breaks: "clear",
     seed: 1537,
@@ -155,6 +170,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       },
     ],
   },
+  // Work that starts after a close, for a clear that was not forced.
   "every-clear-is-forced": {
     breaks: "clear",
     seed: 425,
@@ -166,6 +182,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       ),
     ],
   },
+  // An earlier run's teardown destroys what a later one deployed.
   "takeover-is-lost": {
     breaks: "G11",
     seed: 49,
@@ -177,6 +194,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       ),
     ],
   },
+  // A preview that is still kept after its close.
   "close-swallowed-during-a-replace": {
     breaks: "G11",
     seed: 83,
@@ -189,11 +207,13 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       ),
     ],
   },
+  // More setups in place than `max`.
   "place-freed-before-the-teardown": {
     breaks: "G12",
     seed: 96,
     edits: [{ file: "shared/model/runs/places.ts", find: "[setup, ...(teardowns.get(setup) ?? [])]", put: "[setup]" }],
   },
+  // Too many claims in one period.
   "rate-forgets-starts-early": {
     breaks: "G12",
     seed: 43,
@@ -205,6 +225,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       },
     ],
   },
+  // The throw itself, though the engine catches it.
   "failed-assertion-is-swallowed": {
     breaks: "assertion",
     seed: 1,
@@ -216,6 +237,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       ),
     ],
   },
+  // A parent that goes on beside its stopping child.
   "call-does-not-wait-for-its-child": {
     breaks: "G7",
     seed: 504,
@@ -227,6 +249,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       },
     ],
   },
+  // A rollback in a run in which nothing went wrong.
   "rollback-after-any-run": {
     breaks: "rollback",
     seed: 46,
@@ -238,21 +261,25 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       },
     ],
   },
+  // A kill or a teardown that waits behind polls or tasks.
   "cleanup-shares-the-ordinary-queues": {
     breaks: "G8",
     seed: 211,
     edits: [{ file: "shared/model/runs/hints.ts", find: '"cleanup" in hint && hint.cleanup ?', put: "false ?" }],
   },
+  // Ten minutes of silence while the workers cannot start.
   "unclaimed-work-raises-no-alarm": {
     breaks: "G8",
     seed: 236,
     edits: [{ file: "shared/engine/runs/unclaimed.ts", find: "if (delay > ports.timing.recheck)", put: "if (false)" }],
   },
+  // Copies of one hint piling up.
   "hints-repeated-at-every-recheck": {
     breaks: "G8",
     seed: 211,
     edits: [{ file: "shared/engine/runs/unclaimed.ts", find: "const isTime =", put: "const isTime = true, _ =" }],
   },
+  // One invocation that renews a whole log.
   "renewal-in-one-go": {
     breaks: "G8",
     seed: 248,
@@ -260,16 +287,19 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       { file: "shared/engine/runs/retain.ts", find: "const { slice: size } = ports.timing;", put: "const size = 1e6;" },
     ],
   },
+  // One invocation that reads every delivery on a key.
   "wait-reads-the-whole-key": {
     breaks: "G8",
     seed: 449,
     edits: [{ file: "shared/engine/runs/candidates.ts", find: "limit: ports.timing.slice", put: "limit: 1e6" }],
   },
+  // A run that goes on after a close that was never delivered.
   "lost-close-is-not-recovered": {
     breaks: "G13",
     seed: 129,
     edits: [{ file: RECOVER, find: "if (!(await isOnRecord(turn, close)))", put: "if (false)" }],
   },
+  // A run cancelled for a close that GitHub never showed.
   "error-taken-for-a-close": {
     breaks: "G2",
     seed: 323,
@@ -285,11 +315,13 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
       },
     ],
   },
+  // Two checks for one run.
   "report-made-again-without-a-look": {
     breaks: "report",
     seed: 961,
     edits: [{ file: "shared/engine/github/serve-report.ts", find: "start.isInDoubt ? await", put: "false ? await" }],
   },
+  // A check that never ends.
   "end-of-a-run-is-not-reported": {
     breaks: "report",
     seed: 23,
