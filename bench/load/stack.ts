@@ -27,7 +27,8 @@ import {
   type QueueName,
   TTL_FIELD,
 } from "../../shared/model/topology.ts";
-import { type Io, invoke } from "../../shared/runner/invoke.ts";
+import type { Io } from "../../shared/runner/context.ts";
+import { invoke } from "../../shared/runner/invoke.ts";
 import { preload } from "../../shared/testing/in-process-runner.ts";
 import { MemoryStore } from "../../shared/testing/memory-store.ts";
 import { promisesSettled, VirtualClock } from "../../shared/testing/virtual-clock.ts";

@@ -10,8 +10,6 @@ import { checkReported, checkReturned } from "./returned.ts";
 import { describeThrown, isUncertain, traceOf } from "./thrown.ts";
 import { toJson } from "./to-json.ts";
 
-export type { Io };
-
 /** The workflow, and the task if any, that a call is about. `onLeak` is the app's, so its workflow is empty. */
 export function subjectOf(call: Call): { readonly workflow: string; readonly taskId?: string } {
   if (call.kind === "onLeak") return { workflow: "" };

@@ -6,7 +6,8 @@ import { findWorkflow, type Manifest } from "../model/app/manifest.ts";
 import { assert } from "../model/assert.ts";
 import { Masker } from "../model/mask.ts";
 import type { Call, CallResult, Read, ReadResult } from "../model/runs/calls.ts";
-import { type Io, invoke } from "../runner/invoke.ts";
+import type { Io } from "../runner/context.ts";
+import { invoke } from "../runner/invoke.ts";
 import { maskResult } from "../runner/mask-result.ts";
 import type { RunningCode } from "./running-code.ts";
 

@@ -2,7 +2,7 @@
 import { format } from "node:util";
 import { claimContainer, storeContainerOutput } from "../engine/attempts/gate.ts";
 import type { Containers, GatePorts, Queues } from "../engine/ports.ts";
-import type { ContainerSpec } from "../model/app/manifest.ts";
+import { type ContainerSpec, namesOf, type WorkflowSpec } from "../model/app/manifest.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
 import type { LogLine } from "../model/runs/calls.ts";
@@ -46,7 +46,9 @@ export class StandInContainers implements Containers {
     const found = this.#findByHash(request.definition);
     if (!found || this.#tasks.has(arn)) return { kind: "launched", arn };
     const { workflow, spec } = found;
-    const standIn = this.standIns.get(`${workflow}/${spec.id}`);
+    const standIn = namesOf(workflow)
+      .map((name) => this.standIns.get(`${name}/${spec.id}`))
+      .find(Boolean);
     if (!standIn) {
       const reason = `A test runs no image. Call replaceContainer("${spec.id}", …) before it starts.`;
       return { kind: "rejected", reason };
@@ -76,10 +78,10 @@ export class StandInContainers implements Containers {
   }
 
   /** The container task with this definition, in any release so far. */
-  #findByHash(hash: string): { readonly workflow: string; readonly spec: ContainerSpec } | undefined {
+  #findByHash(hash: string): { readonly workflow: WorkflowSpec; readonly spec: ContainerSpec } | undefined {
     const workflows = [...this.#setting.releases.values()].flatMap(({ manifest }) => manifest.workflows);
-    for (const { id, tasks } of workflows) {
-      for (const spec of tasks) if (spec.kind === "container" && spec.hash === hash) return { workflow: id, spec };
+    for (const workflow of workflows) {
+      for (const spec of workflow.tasks) if (spec.kind === "container" && spec.hash === hash) return { workflow, spec };
     }
     return undefined;
   }

@@ -54,11 +54,6 @@ export class VirtualClock implements Clock {
     return timer;
   }
 
-  /** When the next timer fires, or infinity. */
-  nextAt(): number {
-    return this.#next()?.at ?? Number.POSITIVE_INFINITY;
-  }
-
   /** Fires the next timer if it is due by `until`. Otherwise moves to `until`, and gives false. */
   step(until: number): boolean {
     const next = this.#next();

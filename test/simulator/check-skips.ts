@@ -3,7 +3,7 @@ import { runHasEnded } from "../../shared/model/states.ts";
 import type { Sighting } from "./audit.ts";
 import type { Evidence } from "./check-starts.ts";
 import { reopeningsOf } from "./commands.ts";
-import { mayCancel, mayPrecede, rivalsOf } from "./expectations.ts";
+import { mayBeNewer, mayCancel, mayPrecede, rivalsOf } from "./expectations.ts";
 import { MAX_SKEW_MS } from "./faults.ts";
 import { NEVER } from "./history.ts";
 import { SECOND } from "./timing.ts";
@@ -40,7 +40,7 @@ export function checkSkipped({ world, history }: Evidence, skipped: Sighting, si
     seen.reason === "cancelled" &&
     seen.startedAt === null &&
     timeOf(seen.createdAt) <= endedAt + MAX_SKEW_MS &&
-    mayPrecede(run.position, other.position);
+    (mayPrecede(run.position, other.position) || mayBeNewer(other, run));
   if (rivals.some(wasCancelledInstead)) return;
   if ([skipped, ...rivals].some((other) => reopeningsOf(other.run).length > 0)) return;
   // The two times are from different clocks, and each can be off.

@@ -13,7 +13,6 @@ test("timers fire by their time and then in the order in which they were set, un
       }
       const due = plans.flatMap(({ ms, isCancelled }, index) => (isCancelled ? [] : [{ ms, index }]));
       due.sort((a, b) => a.ms - b.ms);
-      expect(clock.nextAt()).toBe(due[0]?.ms ?? Infinity);
       while (clock.step(100));
       expect(fired).toEqual(due);
     }),

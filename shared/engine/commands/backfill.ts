@@ -1,13 +1,11 @@
 /** Runs for the ticks that passed without one, as during a pause or before the schedule was deployed. */
 
-import { namesOf, type WorkflowSpec } from "../../model/app/manifest.ts";
+import type { WorkflowSpec } from "../../model/app/manifest.ts";
 import { BelayError } from "../../model/errors.ts";
 import type { Ports } from "../ports.ts";
 import { createRun } from "../runs/create-run.ts";
-import { tickRunId, ticksOf } from "../runs/cron.ts";
+import { runsOfTicks, tickRunId, ticksOf } from "../runs/cron.ts";
 import { audit } from "../store/audit.ts";
-import { hasExpired } from "../store/records.ts";
-import { runKey } from "../store/runs.ts";
 import { refuseIfPaused, requireWorkflow } from "./find.ts";
 
 const MAX_TICKS = 1_000;
@@ -15,18 +13,6 @@ const MAX_TICKS = 1_000;
 function scheduleOf({ id, cron }: WorkflowSpec): NonNullable<WorkflowSpec["cron"]> {
   if (cron) return cron;
   throw new BelayError("invalid", `Workflow ${id} has no cron, so it has no ticks to fill.`);
-}
-
-/** For each tick, the id of its run under any of the workflow's names, if it has one. */
-async function runsOfTicks(
-  ports: Ports,
-  workflow: WorkflowSpec,
-  ticks: readonly number[],
-): Promise<(string | undefined)[]> {
-  const ids = ticks.map((tick) => namesOf(workflow).map((name) => tickRunId(ports, name, tick)));
-  const items = ticks.length === 0 ? [] : await ports.runs.getMany(ids.flat().map(runKey));
-  const stored = new Set(items.filter((item) => !hasExpired(item, ports.clock.now())).map(({ pk }) => pk));
-  return ids.map((candidates) => candidates.find((id) => stored.has(runKey(id).pk)));
 }
 
 /** Oldest first. Both ends of the range are included, and ticks that are still to come are not. */

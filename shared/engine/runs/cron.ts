@@ -1,10 +1,11 @@
 import { Cron } from "croner";
-import type { WorkflowSpec } from "../../model/app/manifest.ts";
+import { namesOf, type WorkflowSpec } from "../../model/app/manifest.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
 import { runId } from "../store/ids.ts";
 import { readPauses } from "../store/pauses.ts";
-import { commit, type Place, read, revise, swapOf } from "../store/records.ts";
+import { commit, hasExpired, type Place, read, revise, swapOf } from "../store/records.ts";
+import { runKey } from "../store/runs.ts";
 import { createRun } from "./create-run.ts";
 
 type Schedule = NonNullable<WorkflowSpec["cron"]>;
@@ -59,6 +60,18 @@ export function tickRunId(ports: Ports, workflow: string, tick: number): string 
   return runId(ports.deployment, workflow, "cron", tick);
 }
 
+/** For each tick, the id of its run under any of the workflow's names, if it has one. */
+export async function runsOfTicks(
+  ports: Ports,
+  workflow: WorkflowSpec,
+  ticks: readonly number[],
+): Promise<(string | undefined)[]> {
+  const ids = ticks.map((tick) => namesOf(workflow).map((name) => tickRunId(ports, name, tick)));
+  const items = ticks.length === 0 ? [] : await ports.runs.getMany(ids.flat().map(runKey));
+  const stored = new Set(items.filter((item) => !hasExpired(item, ports.clock.now())).map(({ pk }) => pk));
+  return ids.map((candidates) => candidates.find((id) => stored.has(runKey(id).pk)));
+}
+
 /** The last tick in `(after, upTo]`, found by halving, since an outage can span any number of them. */
 function latestTick(cron: Cron, after: number, upTo: number): number | undefined {
   let latest: number | undefined;
@@ -83,7 +96,7 @@ export async function tickCron(ports: Ports, workflow: WorkflowSpec, schedule: S
   // A new schedule has no past, but for a tick that came between its deploy and this first look.
   const through = isCurrent(cursor) ? cursor.through : now - MINUTE;
   const tick = latestTick(cron, through, now);
-  if (tick !== undefined && (await readPauses(ports, [workflow.id])).size === 0) {
+  if (tick !== undefined && (await needsRun(ports, workflow, tick))) {
     // The cursor moves only after the run exists.
     const id = tickRunId(ports, workflow.id, tick);
     await createRun(ports, workflow, {
@@ -99,4 +112,11 @@ export async function tickCron(ports: Ports, workflow: WorkflowSpec, schedule: S
     isCurrent(current) && current.through >= reached ? current : { ...schedule, through: reached },
   );
   return tickAfter(cron, now);
+}
+
+async function needsRun(ports: Ports, workflow: WorkflowSpec, tick: number): Promise<boolean> {
+  if ((await readPauses(ports, [workflow.id])).size > 0) return false;
+  // Just before a rename, the tick may have got its run under the old name.
+  const [existing] = workflow.formerly ? await runsOfTicks(ports, workflow, [tick]) : [];
+  return existing === undefined;
 }

@@ -67,7 +67,7 @@ export async function readOutput(ports: Ports, run: Run, task: string, soFar = f
   const value = await forAll(ids, async (id) => {
     const attempt = attempts.get(id ?? "")?.value;
     const output = attempt && bytes <= LIMITS.fanOutputBytes ? ((await outputOf(ports, attempt)) ?? null) : null;
-    bytes += JSON.stringify(output).length;
+    bytes += Buffer.byteLength(JSON.stringify(output));
     return output;
   });
   if (bytes <= LIMITS.fanOutputBytes) return { kind: "found", value };

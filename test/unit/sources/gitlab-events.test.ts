@@ -85,6 +85,15 @@ it.each([
     { object_attributes: { sha: "abc", ref: "fix" }, merge_request: { iid: 3, target_project_id: 9 } },
     "@refs/heads/fix",
   ],
+  [
+    "a fork's pipeline on its merge request's ref",
+    "pipeline",
+    {
+      object_attributes: { sha: "abc", ref: "refs/merge-requests/3/head" },
+      merge_request: { iid: 3, target_project_id: 9, source_branch: "fix" },
+    },
+    "@refs/heads/fix",
+  ],
   ["a merge request's job", "build", { sha: "abc", ref: "refs/merge-requests/3/head" }, "!3"],
 ])("gives %s its own key, and the commit's too", (_, event, payload, key) => {
   expect(read(event, payload)).toMatchObject({ key: `group/web${key}`, otherKey: "group/web@abc" });

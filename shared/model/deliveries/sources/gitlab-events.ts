@@ -75,9 +75,10 @@ const pipeline: GitEvent = {
     // A fork runs the pipeline of its merge request, whose number is the target project's.
     const target = textAt(payload, "merge_request.target_project_id");
     const isHere = target === undefined || target === textAt(payload, "project.id");
+    const ref = isHere ? own("ref") : (textAt(payload, "merge_request.source_branch") ?? own("ref"));
     const nearest =
       (isHere ? joinKey(project, "!", textAt(payload, "merge_request.iid")) : undefined) ??
-      keyOfRef(project, own("ref"), valueAt(payload, "object_attributes.tag"));
+      keyOfRef(project, ref, valueAt(payload, "object_attributes.tag"));
     const timeField = FINISHED.includes(own("status"))
       ? ifPresent(payload, "object_attributes.finished_at")
       : undefined;

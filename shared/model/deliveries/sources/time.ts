@@ -13,7 +13,7 @@ const RFC_2822 = /^(?:[a-z]{3}, )?\d\d? [a-z]{3} \d{4} \d\d:\d\d(?::\d\d)? (?:GM
 
 /** Seconds, milliseconds, microseconds and nanoseconds. For any year from 1973 to 2286, the size tells the unit. */
 const EPOCH_UNITS = [
-  { from: 1, below: 1e10, perSecond: 1 },
+  { from: 1e8, below: 1e10, perSecond: 1 },
   { from: 1e11, below: 1e13, perSecond: 1e3 },
   { from: 1e14, below: 1e16, perSecond: 1e6 },
   { from: 1e17, below: 1e19, perSecond: 1e9 },
