@@ -1,15 +1,17 @@
 /** What the commands that call the API share. */
+
 import { type Command, InvalidArgumentError } from "commander";
+import type { Api } from "../infra/client/api.ts";
 import type { Page, RunView } from "../shared/model/api/views.ts";
 import { runHasEnded } from "../shared/model/states.ts";
-import { type Client, connect } from "./client.ts";
+import { connect } from "./client.ts";
 import { shellWord, status } from "./format.ts";
 import { type Output, outputOf } from "./output.ts";
 import { targetOf } from "./target.ts";
 import type { Text } from "./text.ts";
 
 export interface Session {
-  readonly api: Client;
+  readonly api: Api;
   readonly out: Output;
   /** A command to suggest, with the flags that led to this target. */
   suggest(...words: readonly string[]): string;

@@ -2,9 +2,7 @@
 import { type Api, apiAt } from "../infra/client/api.ts";
 import { findRuntime, type Target } from "./target.ts";
 
-export type Client = Api;
-
-export async function connect(target: Target): Promise<Client> {
+export async function connect(target: Target): Promise<Api> {
   const endpoint =
     target.kind === "local"
       ? { api: findRuntime(target).api }

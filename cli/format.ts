@@ -1,6 +1,5 @@
 /** How states, times and values read in a terminal. */
 
-import type { DeliverySummary } from "../shared/model/api/views.ts";
 import type { Json } from "../shared/model/json.ts";
 import type { DeliveryOutcome, ResourceState, RunState, TaskState } from "../shared/model/states.ts";
 import { type Style, styled, type Text } from "./text.ts";
@@ -63,11 +62,6 @@ export function duration(span: { readonly startedAt: string | null; readonly end
 /** Such as "1 run" or "2 runs". */
 export function counted(amount: number, one: string, many = `${one}s`): string {
   return `${amount} ${amount === 1 ? one : many}`;
-}
-
-/** Such as `pull_request.closed`, which is how `belay send` takes it. */
-export function eventOf({ event, action }: Pick<DeliverySummary, "event" | "action">): string {
-  return action === null ? event : `${event}.${action}`;
 }
 
 const PREVIEW_LENGTH = 100;

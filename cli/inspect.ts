@@ -1,6 +1,7 @@
 /** Gathers the facts that `belay check` cannot read from the config. */
 
 import pMap from "p-map";
+import type { Api } from "../infra/client/api.ts";
 import type { Stack } from "../infra/client/stack.ts";
 import type { RunSummary } from "../shared/model/api/views.ts";
 import { findSource, type Manifest } from "../shared/model/app/manifest.ts";
@@ -20,7 +21,7 @@ import { BelayError, messageOf } from "../shared/model/errors.ts";
 import { EVENT_QUEUE } from "../shared/model/event-queue.ts";
 import { RUN_STATES, runHasEnded } from "../shared/model/states.ts";
 import { type OpenedTarget, openTarget, secretsOf } from "./app.ts";
-import { type Client, connect } from "./client.ts";
+import { connect } from "./client.ts";
 import type { Target } from "./target.ts";
 
 export async function inspect(target: Target, manifest: Manifest): Promise<Finding[]> {
@@ -61,7 +62,7 @@ async function inspectSystem(target: Target, manifest: Manifest): Promise<Findin
   return [...checkUnfinishedRuns(manifest, await unfinishedRuns(api)), ...(await inspectDeliveries(api, manifest))];
 }
 
-async function unfinishedRuns(api: Client): Promise<RunSummary[]> {
+async function unfinishedRuns(api: Api): Promise<RunSummary[]> {
   const states = RUN_STATES.filter((state) => !runHasEnded(state));
   const pages = await Promise.all(states.map((state) => api.list("/runs", { query: { state } })));
   // A resource's owner may have ended, but it has a teardown to run, and waits for a delivery that orders it.
@@ -70,7 +71,7 @@ async function unfinishedRuns(api: Client): Promise<RunSummary[]> {
   return [...pages.flatMap((page) => page.items), ...owners];
 }
 
-async function inspectDeliveries(api: Client, manifest: Manifest): Promise<Finding[]> {
+async function inspectDeliveries(api: Api, manifest: Manifest): Promise<Finding[]> {
   const deployed = await api.list("/webhooks", {});
   const findings = deployed.items
     .filter(({ name }) => findSource(manifest, name))

@@ -2,9 +2,10 @@
 
 import type { Activity } from "../infra/local/activity.ts";
 import type { Telemetry } from "../shared/engine/ports.ts";
+import { eventName } from "../shared/model/api/summaries.ts";
 import { REFUSAL_ADVICE } from "../shared/model/deliveries/refusals.ts";
 import { messageOf } from "../shared/model/errors.ts";
-import { eventOf, status } from "./format.ts";
+import { status } from "./format.ts";
 import type { Output } from "./output.ts";
 import { linesOf, styled, type Text } from "./text.ts";
 
@@ -22,7 +23,7 @@ export function activityLine(activity: Activity): Text[] {
 function partsOf(activity: Activity): (Text | undefined)[] {
   if (activity.kind === "delivery") {
     const { webhook, event, action, key } = activity.delivery;
-    return [styled("bold", webhook), eventOf({ event, action: action ?? null }), key, status(activity.outcome)];
+    return [styled("bold", webhook), eventName({ event, action: action ?? null }), key, status(activity.outcome)];
   }
   if (activity.kind === "tally") {
     const { webhook, kind } = activity.tally;

@@ -23,11 +23,22 @@ export interface StackTarget {
   readonly name: string;
 }
 
-export function targetOf(command: Command): Target {
-  const flags = command.optsWithGlobals<{ config?: string; stack?: string; data?: string }>();
+interface TargetFlags {
+  readonly config?: string;
+  readonly stack?: string;
+  readonly data?: string;
+}
+
+export function targetFlagsOf(command: Command): TargetFlags {
+  const flags = command.optsWithGlobals<TargetFlags>();
   // An unset shell variable must not turn a command that is meant for one deployment on another.
   const empty = (["config", "stack", "data"] as const).find((name) => flags[name]?.trim() === "");
   if (empty) throw new BelayError("invalid", `--${empty} is empty. Give it a value, or leave it out.`);
+  return flags;
+}
+
+export function targetOf(command: Command): Target {
+  const flags = targetFlagsOf(command);
   const config = configAt(flags.config ?? nearestConfig(process.cwd()) ?? CONFIG_FILE);
   if (flags.stack === undefined) {
     return { kind: "local", config, data: resolve(flags.data ?? join(dirname(config), ".belay")) };

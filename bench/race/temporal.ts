@@ -21,6 +21,10 @@ export async function startTemporal(folder: string, marks: Marks): Promise<Conte
     {},
     /Server:/,
   );
+  const running: { stop(): Promise<void> }[] = [server];
+  const stop = async (): Promise<void> => {
+    for (const part of running.toReversed()) await part.stop();
+  };
   try {
     const address = `127.0.0.1:${port}`;
     const worker = await startProcess(
@@ -28,16 +32,15 @@ export async function startTemporal(folder: string, marks: Marks): Promise<Conte
       marks.env,
       /is ready/,
     );
+    running.push(worker);
     const module: { connectClient(address: string): Promise<Omit<Contender, "pids">> } = await import(
       join(HERE, "client.ts")
     );
     const client = await module.connectClient(address);
-    const stop = async (): Promise<void> => {
-      for (const part of [client, worker, server]) await part.stop();
-    };
+    running.push(client);
     return { ...client, pids: [server.pid, worker.pid], stop };
   } catch (error) {
-    await server.stop();
+    await stop();
     throw error;
   }
 }

@@ -1,12 +1,13 @@
 import type { Command } from "commander";
+import type { Api } from "../../infra/client/api.ts";
 import { deliveryRequest } from "../../shared/model/api/paths.ts";
 import type { QueryOf } from "../../shared/model/api/requests.ts";
+import { eventName } from "../../shared/model/api/summaries.ts";
 import type { CancelRequestView, DeliverySummary, DeliveryView } from "../../shared/model/api/views.ts";
 import { BelayError } from "../../shared/model/errors.ts";
 import { type Columns, id, type Paging, paged, printPage, printTable, sessionOf } from "../action.ts";
-import type { Client } from "../client.ts";
 import { deliveryFilters, withExactKey } from "../filters.ts";
-import { eventOf, status, time } from "../format.ts";
+import { status, time } from "../format.ts";
 import type { Output } from "../output.ts";
 import { styled } from "../text.ts";
 
@@ -15,7 +16,7 @@ type Options = QueryOf<"/deliveries"> & Paging;
 const COLUMNS: Columns<DeliverySummary> = {
   DELIVERY: (delivery) => delivery.deliveryId,
   RECEIVED: (delivery) => time(delivery.receivedAt),
-  EVENT: eventOf,
+  EVENT: eventName,
   OUTCOME: ({ outcome, cancelRequests }) =>
     cancelRequests.some((request) => request.status === "failed") ? status("failed", outcome) : status(outcome),
   KEY: (delivery) => delivery.key,
@@ -48,7 +49,7 @@ export function register(program: Command): void {
 }
 
 /** A lone word that is not a webhook's name is a delivery's id. */
-async function withWebhook(api: Client, first?: string, second?: string): Promise<[string?, string?]> {
+async function withWebhook(api: Api, first?: string, second?: string): Promise<[string?, string?]> {
   if (first === undefined || second !== undefined) return [first, second];
   const names = (await api.list("/webhooks", {})).items.map((webhook) => webhook.name);
   if (names.includes(first)) return [first];
@@ -74,7 +75,7 @@ function printDelivery(out: Output, delivery: DeliveryView): void {
   out.fields({
     Delivery: styled("bold", delivery.deliveryId),
     Webhook: delivery.webhook,
-    Event: eventOf(delivery),
+    Event: eventName(delivery),
     Key: delivery.key,
     Outcome: status(delivery.outcome),
     "": delivery.explanation,

@@ -4,7 +4,7 @@ import { type Command, Option } from "commander";
 import { PACKAGE_ROOT } from "../../infra/build/paths.ts";
 import { BelayError } from "../../shared/model/errors.ts";
 import { type Output, outputOf } from "../output.ts";
-import { CONFIG_FILE, configAt } from "../target.ts";
+import { CONFIG_FILE, configAt, targetFlagsOf } from "../target.ts";
 
 const TEST_FILE = "belay.config.test.ts";
 const FILES = [CONFIG_FILE, TEST_FILE, "belay.cdk.ts", "cdk.json", "tsconfig.json"];
@@ -55,7 +55,7 @@ export function register(program: Command): void {
     .action((options: { readonly template: keyof typeof TEMPLATES }, command: Command) => {
       const template: Template = TEMPLATES[options.template];
       // Not the nearest config, as for other commands: that would be another project's.
-      const flags = command.optsWithGlobals<{ config?: string; stack?: string }>();
+      const flags = targetFlagsOf(command);
       const config = configAt(flags.config ?? CONFIG_FILE);
       const folder = dirname(config);
       const summary: Summary = {

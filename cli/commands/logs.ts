@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import pMap from "p-map";
+import type { Api } from "../../infra/client/api.ts";
 import { logsPathOf } from "../../shared/model/api/paths.ts";
 import type { QueryOf } from "../../shared/model/api/requests.ts";
 import type { AttemptLogs, RunView } from "../../shared/model/api/views.ts";
@@ -8,7 +9,6 @@ import { BelayError } from "../../shared/model/errors.ts";
 import { CALLBACK } from "../../shared/model/runs/cell.ts";
 import { runHasEnded, type TaskState, taskHasEnded } from "../../shared/model/states.ts";
 import { id, type Session, sessionOf, wholeNumber } from "../action.ts";
-import type { Client } from "../client.ts";
 import { time } from "../format.ts";
 import type { Output } from "../output.ts";
 import { linesOf, styled } from "../text.ts";
@@ -41,6 +41,8 @@ export function register(program: Command): void {
       if (task === undefined && (options.attempt ?? options.item) !== undefined) {
         throw new BelayError("invalid", "--attempt and --item are about one task. Name it after the run's id.");
       }
+      // Following has no point once the pipe's reader has gone.
+      if (options.follow) process.stdout.once("error", () => process.exit());
       await printLogs(await sessionOf(command), run, task, options);
     });
 }
@@ -83,7 +85,7 @@ function unknownTask(task: string): LogSource {
 }
 
 /** Gives a function that reads a task's lines which it has not given before. */
-function newLinesOf(api: Client, run: string, { attempt, item }: Options): (source: LogSource) => Promise<Line[]> {
+function newLinesOf(api: Api, run: string, { attempt, item }: Options): (source: LogSource) => Promise<Line[]> {
   const given = new Map<string, ReadonlySet<string>>();
   // A task that has ended is read once, and again only if it gets another attempt.
   const complete = new Set<string>();

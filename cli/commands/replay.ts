@@ -1,9 +1,10 @@
 import type { Command } from "commander";
 import { deliveryRequest } from "../../shared/model/api/paths.ts";
+import { eventName } from "../../shared/model/api/summaries.ts";
 import { id, type Session, sessionOf } from "../action.ts";
 import { type Confirming, confirmed, inBulk, type Match, pagesOf } from "../bulk.ts";
 import { checkedFilter, type DeliveryFilter, deliveryFilters, requireOneOrFilter } from "../filters.ts";
-import { eventOf, status } from "../format.ts";
+import { status } from "../format.ts";
 
 const ROUTE = "/webhooks/{webhook}/deliveries/{delivery}/replay";
 
@@ -39,7 +40,7 @@ async function* matchingDeliveries(
     yield deliveries.map((delivery) => ({
       id: delivery.deliveryId,
       webhook: delivery.webhook,
-      about: [delivery.webhook, eventOf(delivery), delivery.key].filter(Boolean).join(" "),
+      about: [delivery.webhook, eventName(delivery), delivery.key].filter(Boolean).join(" "),
     }));
   }
 }

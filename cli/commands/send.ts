@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { createReadStream } from "node:fs";
 import type { Command } from "commander";
 import { readAnswer } from "../../infra/client/api.ts";
+import { eventName } from "../../shared/model/api/summaries.ts";
 import type { Receipt } from "../../shared/model/api/views.ts";
 import type { Manifest, Source } from "../../shared/model/app/manifest.ts";
 import { describeUse, usesOf } from "../../shared/model/check/config.ts";
@@ -20,7 +21,7 @@ import { BelayError, messageOf } from "../../shared/model/errors.ts";
 import { id, suggestionsOf } from "../action.ts";
 import { manifestAt, type OpenedTarget, openTarget } from "../app.ts";
 import { connect } from "../client.ts";
-import { eventOf, status } from "../format.ts";
+import { status } from "../format.ts";
 import { outputOf } from "../output.ts";
 import { readBounded } from "../read-input.ts";
 import { findRuntime, type Target, targetOf } from "../target.ts";
@@ -119,7 +120,7 @@ function firstEvent(manifest: Manifest, source: Source): string | undefined {
 
 function titleOf(source: Source, { event, payload }: Description): string {
   const action = textAt(payload, schemeOf(source).samples.layout(source).action ?? "action");
-  return eventOf({ event, action: action ?? null });
+  return eventName({ event, action: action ?? null });
 }
 
 async function readFile(source: Source, path: string | undefined): Promise<Buffer | undefined> {

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { canUpgrade } from "../../shared/model/api/summaries.ts";
 import type { RunSummary } from "../../shared/model/api/views.ts";
 import { runHasEnded } from "../../shared/model/states.ts";
 import { id, printChange, type Session, sessionOf } from "../action.ts";
@@ -34,8 +35,6 @@ export function register(program: Command): void {
 
 /** Owners are looked for under their resources' keys, which spares a walk through every run that has ever ended. */
 async function* outdated(session: Session, filter: RunFilter): AsyncIterable<Match[]> {
-  const canUpgrade = ({ isLatest, state, resource }: RunSummary): boolean =>
-    !isLatest && (!runHasEnded(state) || resource?.ownedUntil === null);
   yield* matchingRuns(session, { state: "unended", ...filter }, canUpgrade);
   if (filter.state) return;
   const resources = pagesOf((paging) =>

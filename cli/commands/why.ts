@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import type { QueryOf } from "../../shared/model/api/requests.ts";
+import { eventName } from "../../shared/model/api/summaries.ts";
 import type { WhyAnswer } from "../../shared/model/api/views.ts";
 import { id, sessionOf } from "../action.ts";
-import { eventOf, time } from "../format.ts";
+import { time } from "../format.ts";
 import { styled, type Text } from "../text.ts";
 
 type Options = QueryOf<"/runs/{run}/why">;
@@ -26,7 +27,7 @@ export function register(program: Command): void {
           out.line();
           out.line(
             styled("dim", time(delivery.receivedAt) ?? ""),
-            styled("bold", eventOf(delivery)),
+            styled("bold", eventName(delivery)),
             delivery.deliveryId,
           );
           out.line(" ", styled(delivery.cancelled ? "magenta" : "yellow", `${delivery.code}:`), delivery.explanation);

@@ -1,12 +1,13 @@
 /** Lets the console reach a stack's IAM-protected API, by signing its requests on loopback. */
+
 import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
+import type { Api } from "../../infra/client/api.ts";
 import { listen, originOf } from "../../infra/local/listen.ts";
 import { refuseForeign } from "../../infra/local/origin-guard.ts";
 import { type ErrorCode, HTTP_STATUS, messageOf } from "../../shared/model/errors.ts";
-import type { Client } from "../client.ts";
 import { SAFE_HEADERS, serveConsole } from "./serve.ts";
 
 export interface SigningProxy {
@@ -16,7 +17,7 @@ export interface SigningProxy {
   close(): Promise<void>;
 }
 
-type Upstream = Pick<Client, "fetch">;
+type Upstream = Pick<Api, "fetch">;
 
 const API = "/api";
 const JSON_TYPE = { "content-type": "application/json" } as const;

@@ -1,7 +1,7 @@
 /** The three stories. They only send and look: every claim that they print has been checked against the system. */
 
 import { setTimeout as delay } from "node:timers/promises";
-import type { Client } from "../../cli/client.ts";
+import type { Api } from "../../infra/client/api.ts";
 import { deliveryRequest } from "../../shared/model/api/paths.ts";
 import type { DeliveryView, Receipt, ResourceView, RunView, TaskView } from "../../shared/model/api/views.ts";
 import type { TaskState } from "../../shared/model/states.ts";
@@ -11,7 +11,7 @@ import type { Happening } from "./github.ts";
 const PATIENCE_MS = 60_000;
 
 export interface Stage {
-  readonly api: Client;
+  readonly api: Api;
   send(what: Happening): Promise<Receipt>;
   /** Commits a page with this heading to the site's repository, and gives the commit. */
   commit(heading: string): string;

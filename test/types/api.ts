@@ -1,9 +1,9 @@
-import type { Client } from "../../cli/client.ts";
 import type { Handlers } from "../../functions/api/serve.ts";
+import type { Api } from "../../infra/client/api.ts";
 import type { AnyEndpoint } from "../../shared/model/api/endpoints/all.ts";
 import type { RunSummary, RunView } from "../../shared/model/api/views.ts";
 
-declare const api: Client;
+declare const api: Api;
 const params = { run: "r", task: "t" };
 
 // The path gives the type of the answer.

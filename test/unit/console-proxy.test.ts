@@ -2,15 +2,16 @@ import { once } from "node:events";
 import { createServer, request, type ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, beforeEach, describe, expect, it, vi } from "vitest";
-import { type Client, connect } from "../../cli/client.ts";
+import { connect } from "../../cli/client.ts";
 import { type SigningProxy, startProxy } from "../../cli/console/proxy.ts";
 import { OUTPUTS } from "../../infra/cdk/outputs.ts";
+import type { Api } from "../../infra/client/api.ts";
 import { listen, originOf } from "../../infra/local/listen.ts";
 import { startAccount } from "../support/account.ts";
 import { belay } from "../support/cli.ts";
 
 let account: Awaited<ReturnType<typeof startAccount>>;
-let client: Client;
+let client: Api;
 let proxy: SigningProxy;
 let calls = [];
 let reply: (response: ServerResponse) => void;

@@ -1,6 +1,10 @@
 /** Finding things, and working on many runs at once, as someone types it. */
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { PACKAGE_ROOT } from "../../../infra/build/paths.ts";
 import { belay } from "../../support/cli.ts";
 import { pullRequest, startSystem, until } from "../../support/system.ts";
 
@@ -77,6 +81,17 @@ test("it replays what a pause held, once", async () => {
   for (const done of [sent, []])
     expect(await ids("done", "replay", "--outcome", "workflow_paused", "--yes")).toEqual(done);
   expect((await cli("deliveries", sent[0])).stdout).toMatch(/Last replay .*, by local/);
+});
+
+test("it finishes its work when the reader of its output has gone", async () => {
+  const since = new Date().toISOString();
+  const runs = [];
+  for (let pr = 101; pr <= 112; pr++) runs.push(...(await send("assigned", pr)).runs);
+  const args = ["cancel", "--workflow", "held", "--since", since, "--yes", "--json", "--data", system.data];
+  const child = spawn(process.execPath, [join(PACKAGE_ROOT, "dist/cli/main.js"), ...args]);
+  child.stdout.destroy();
+  expect(await once(child, "exit")).toEqual([0, null]);
+  for (const id of runs) await system.waitForRun(id, "cancelled");
 });
 
 test("on a terminal it asks first, and acts only on a yes and only on the runs that it counted", async () => {

@@ -329,6 +329,7 @@ describe("mistakes", () => {
     [["leaks", "retyr", "x"], /list, retry or resolve/],
     [["show", "nothing"], /There is no run nothing/],
     [["runs", "--config", ""], /--config is empty/],
+    [["init", "--config", ""], /--config is empty/],
     [["deliveries", "gihtub"], /The webhooks are: github, orders/],
   ])("%j gets the next step", async (args, message) => {
     expect(await refusal(...args)).toMatch(message);

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { deliveryRequest } from "../../../../shared/model/api/paths.ts";
+import { eventName } from "../../../../shared/model/api/summaries.ts";
 import type { DecisionView, DeliveryLink, DeliveryView } from "../../../../shared/model/api/views.ts";
 import { post } from "../data/api.ts";
 import { words } from "../data/format.ts";
@@ -8,7 +9,7 @@ import { hrefOf } from "../data/route.ts";
 import { Action } from "../parts/action.tsx";
 import { JsonTree } from "../parts/json-tree.tsx";
 import { Callout, Fact, Heading, Panel, Table } from "../parts/layout.tsx";
-import { eventName, KeyLink, RunLink, WorkflowLink } from "../parts/links.tsx";
+import { KeyLink, RunLink, WorkflowLink } from "../parts/links.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { Status, StatusCallout } from "../parts/status.tsx";
 import { CopyButton, Id, None, Time } from "../parts/text.tsx";

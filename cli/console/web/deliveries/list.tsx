@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { deliveryRequest } from "../../../../shared/model/api/paths.ts";
+import { eventName } from "../../../../shared/model/api/summaries.ts";
 import type { DeliverySummary, WebhookView } from "../../../../shared/model/api/views.ts";
 import { type DeliveryOutcome, OUTCOMES } from "../../../../shared/model/states.ts";
 import { post } from "../data/api.ts";
@@ -9,7 +10,6 @@ import { dataOf, PACE, useApi } from "../data/live.ts";
 import { hrefOf, type Route } from "../data/route.ts";
 import { KeyFilter, SelectFilter, TextFilter, WebhookFilter } from "../parts/filters.tsx";
 import { Heading, Panel } from "../parts/layout.tsx";
-import { eventName } from "../parts/links.tsx";
 import { Paged } from "../parts/paged.tsx";
 import { BulkAction, type Selection, SelectionBar, useSelection } from "../parts/selection.tsx";
 import { Empty } from "../parts/states.tsx";

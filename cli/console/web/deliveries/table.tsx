@@ -1,8 +1,9 @@
 import type { VNode } from "preact";
+import { eventName } from "../../../../shared/model/api/summaries.ts";
 import type { DeliverySummary } from "../../../../shared/model/api/views.ts";
 import type { DeliveryOutcome } from "../../../../shared/model/states.ts";
 import { Table } from "../parts/layout.tsx";
-import { DeliveryAnchor, eventName, KeyLink } from "../parts/links.tsx";
+import { DeliveryAnchor, KeyLink } from "../parts/links.tsx";
 import { type Selection, Tick } from "../parts/selection.tsx";
 import { Status } from "../parts/status.tsx";
 import { Name, Time } from "../parts/text.tsx";

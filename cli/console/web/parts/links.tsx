@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { DeliveryLink, DeliverySummary } from "../../../../shared/model/api/views.ts";
+import type { DeliveryLink } from "../../../../shared/model/api/views.ts";
 import { CALLBACK } from "../../../../shared/model/runs/cell.ts";
 import { hrefOf } from "../data/route.ts";
 import { Name, None } from "./text.tsx";
@@ -74,9 +74,4 @@ export function ByDelivery({ text }: { readonly text: string }): VNode {
       <DeliveryAnchor to={{ webhook, deliveryId }}>{deliveryId}</DeliveryAnchor>
     </span>
   );
-}
-
-/** Such as `pull_request.closed`. */
-export function eventName({ event, action }: Pick<DeliverySummary, "event" | "action">): string {
-  return action ? `${event}.${action}` : event;
 }

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Progress, RunSummary, RunView } from "../../../../shared/model/api/views.ts";
+import { canUpgrade } from "../../../../shared/model/api/summaries.ts";
+import type { Progress, RunView } from "../../../../shared/model/api/views.ts";
 import { type MarkState, runHasEnded, taskHasEnded } from "../../../../shared/model/states.ts";
 import { post } from "../data/api.ts";
 import { hrefWith } from "../data/route.ts";
@@ -48,10 +49,6 @@ function UpgradeRun({ run }: { readonly run: RunView }): VNode {
       <p>Nothing is stopped or repeated. What it runs from now on, teardowns included, uses the deployed code.</p>
     </Action>
   );
-}
-
-export function canUpgrade({ isLatest, state, resource }: RunSummary): boolean {
-  return !isLatest && (!runHasEnded(state) || resource?.ownedUntil === null);
 }
 
 export function RunActions({ run }: { readonly run: RunView }): VNode {

@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
+import { canUpgrade } from "../../../../shared/model/api/summaries.ts";
 import type { RunSummary } from "../../../../shared/model/api/views.ts";
 import { runHasEnded } from "../../../../shared/model/states.ts";
 import { post } from "../data/api.ts";
 import { NoteField, noteOf } from "../parts/action.tsx";
 import { aboutRun } from "../parts/links.tsx";
 import { BulkAction, type Selection } from "../parts/selection.tsx";
-import { canUpgrade } from "./actions.tsx";
 import { LatestChoice } from "./rerun.tsx";
 
 /** None of these offers to force, so none can undo a later cancel, as by deploying a closed pull request again. */

@@ -1,12 +1,13 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { eventName } from "../../../../shared/model/api/summaries.ts";
 import type { RunView, WhyView } from "../../../../shared/model/api/views.ts";
 import { runHasEnded } from "../../../../shared/model/states.ts";
 import { PACE, useApi } from "../data/live.ts";
 import { hrefOf, type Route } from "../data/route.ts";
 import { TextFilter, WebhookFilter } from "../parts/filters.tsx";
 import { Panel } from "../parts/layout.tsx";
-import { DeliveryAnchor, eventName } from "../parts/links.tsx";
+import { DeliveryAnchor } from "../parts/links.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
 import { More, Sentence, Time } from "../parts/text.tsx";

@@ -1,10 +1,11 @@
 import type { ComponentChildren } from "preact";
+import { eventName } from "../../../../shared/model/api/summaries.ts";
 import type { DeliverySummary, RunSummary } from "../../../../shared/model/api/views.ts";
 import { collect } from "../data/api.ts";
 import { useLive } from "../data/live.ts";
 import { KeyFilter } from "../parts/filters.tsx";
 import { Heading, Panel, Table } from "../parts/layout.tsx";
-import { DeliveryAnchor, eventName, KeyLink, RunLink, WorkflowLink } from "../parts/links.tsx";
+import { DeliveryAnchor, KeyLink, RunLink, WorkflowLink } from "../parts/links.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
 import { None, Time } from "../parts/text.tsx";

@@ -1,11 +1,12 @@
 import type { ComponentChildren, VNode } from "preact";
+import { eventName } from "../../../../shared/model/api/summaries.ts";
 import { formatDuration, formatSpan, formatTime, plural } from "../data/format.ts";
 import { hrefOf } from "../data/route.ts";
 import { WhyNotLink } from "../deliveries/not-started.tsx";
 import { outcomeOf } from "../deliveries/table.tsx";
 import { kindOf } from "../graph/wording.ts";
 import { Icon, type IconName } from "../parts/icon.tsx";
-import { DeliveryAnchor, eventName, RunLink } from "../parts/links.tsx";
+import { DeliveryAnchor, RunLink } from "../parts/links.tsx";
 import { LOOKS, Status, type Tone, toneOf } from "../parts/status.tsx";
 import { Time } from "../parts/text.tsx";
 import { AFTER_STOP, remarkOn, STOP_CAUSES } from "../runs/wording.ts";
