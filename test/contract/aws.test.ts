@@ -18,11 +18,12 @@ describe("the DynamoDB adapter, on dynoxide", () => {
   beforeAll(async () => {
     const server = await startDynoxide([0, 0, 0]);
     await createTables(server.endpoint, { inbox: "inbox", runs: "runs" });
-    table = dynamoTable(
-      withoutNodeWarning(() => new DynamoDBClient(localClientConfig(server.endpoint))),
-      "runs",
-    );
-    return () => server.stop();
+    const client = withoutNodeWarning(() => new DynamoDBClient(localClientConfig(server.endpoint)));
+    table = dynamoTable(client, "runs");
+    return () => {
+      client.destroy();
+      return server.stop();
+    };
   });
   tableContract(() => table);
 });
@@ -53,7 +54,10 @@ describe("the SQS adapter, on fauxqs", () => {
           ),
         ),
     };
-    return () => server.close();
+    return () => {
+      client.destroy();
+      return server.close();
+    };
   });
   queuesContract(() => subject);
 });

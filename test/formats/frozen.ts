@@ -58,7 +58,7 @@ export async function freeze(data, fixture) {
   });
 }
 
-export function frozenTables(fixture) {
+function frozenTables(fixture) {
   return readdirSync(join(fixture, "tables")).map((file) => {
     const [definition, ...items] = readLines(join(fixture, "tables", file));
     return { definition, items: items.map((item) => withData(item, (text) => Buffer.from(text, "base64"))) };

@@ -1,11 +1,10 @@
 /** `--stack` against a loopback server that plays CloudFormation and API Gateway. */
 
-import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
-import type { AddressInfo } from "node:net";
 import { afterAll, beforeAll, beforeEach, describe, expect, it, vi } from "vitest";
 import { OUTPUTS } from "../../infra/cdk/outputs.ts";
 import { openStack } from "../../infra/client/stack.ts";
+import { listen, originOf } from "../../infra/local/listen.ts";
 import { belay } from "../support/cli.ts";
 import { until } from "../support/until.ts";
 
@@ -38,8 +37,7 @@ const server = createServer(async (request, response) => {
 });
 
 beforeAll(async () => {
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  endpoint = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  endpoint = originOf(await listen(server, 0));
   vi.stubEnv("AWS_ENDPOINT_URL", `${endpoint}/`);
 });
 
@@ -50,7 +48,7 @@ beforeEach(() => {
 
 afterAll(() => {
   vi.unstubAllEnvs();
-  server.close();
+  server.close().closeAllConnections();
 });
 
 describe("--stack", () => {

@@ -17,7 +17,7 @@ import { listDeliveries } from "../../shared/engine/views/delivery-list.ts";
 import { listAudit } from "../../shared/engine/views/records.ts";
 import { showRun } from "../../shared/engine/views/run.ts";
 import { listRuns } from "../../shared/engine/views/run-list.ts";
-import { Machine } from "../../shared/testing/machine.ts";
+import { machineOf } from "./operating/support.ts";
 
 const NEWER = FORMAT + 1;
 const RAW = { name: "item" };
@@ -35,8 +35,7 @@ function setUp() {
   flow.sleep("serve", { after: [up], for: "7d" });
   const down = vi.fn();
   flow.task("down", { teardownOf: up, run: down });
-  const app = defineApp({ webhooks: [hook], workflows: [flow] });
-  const machine = new Machine(app, { now: Date.UTC(2030, 0, 1), secrets: {}, patienceMs: 60_000 });
+  const machine = machineOf(defineApp({ webhooks: [hook], workflows: [flow] }));
   const warnings: string[] = [];
   const { ports } = machine;
   ports.telemetry.warn = (_, error) => void warnings.push(error.message);

@@ -223,10 +223,10 @@ describe("a renamed repository", () => {
 });
 
 it.each([
-  ["github", gh, "pull_request", "pull_request.head.sha", "check_run"],
-  ["github", gh, "pull_request", "pull_request.head.sha", "status"],
-  ["gitlab", lab, "merge_request", "object_attributes.last_commit.id", "pipeline"],
-])("a wait hears %s's %4$s under the commit's key", async (webhook, source, event, path, awaited) => {
+  ["github", "check_run", gh, "pull_request", "pull_request.head.sha"],
+  ["github", "status", gh, "pull_request", "pull_request.head.sha"],
+  ["gitlab", "pipeline", lab, "merge_request", "object_attributes.last_commit.id"],
+])("a wait hears %s's %s under the commit's key", async (webhook, awaited, source, event, path) => {
   const key = ({ event }) => `my-org/web@${path.split(".").reduce((value, field) => value[field], event.payload)}`;
   const belay = start({ on: [source.on(event)] }, (wf) =>
     wf.wait("ci", { for: [source.on(awaited)], key, timeout: "1d" }),
@@ -330,7 +330,7 @@ describe("under skip", () => {
     expect(await runsAfter(["opened", 30], ["closed", 20], ["reopened", 10])).toEqual(["reopened"]);
   });
 
-  it("it gets none if the close is the latest", async () => {
+  it("a reopen gets none if the close is the latest", async () => {
     expect(await runsAfter(["opened", 30], ["reopened", 20], ["closed", 10])).toEqual([]);
   });
 });

@@ -96,7 +96,7 @@ describe("with generated payloads", () => {
   it("inherited fields make no difference", () => {
     const bare = (value) =>
       JSON.parse(JSON.stringify(value), (_, v) =>
-        v?.constructor && !Array.isArray(v) && typeof v === "object" ? Object.setPrototypeOf(v, null) : v,
+        v && !Array.isArray(v) && typeof v === "object" ? Object.setPrototypeOf(v, null) : v,
       );
     check(fc.property(json, path, pattern, (v, p, want) => holds({ [p]: want }, v) === holds({ [p]: want }, bare(v))));
   });

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { App, Stack } from "aws-cdk-lib";
-import { afterAll } from "vitest";
+import { afterAll, onTestFinished, TestRunner } from "vitest";
 import { Belay } from "../../../infra/cdk/index.ts";
 import { parseSettings } from "../../../shared/aws/lambda.ts";
 import { AS_TEXT, capacityFor } from "../../../shared/model/lifecycle.ts";
@@ -27,13 +27,18 @@ export const arn = (service, resource) => `arn:aws:${service}:${REGION}:${ACCOUN
 
 export const STACK_ID = arn("cloudformation", `stack/${STACK}/0a1b2c`);
 
-const scratch = mkdtempSync(join(tmpdir(), "belay-cdk-"));
-afterAll(() => rmSync(scratch, { recursive: true }));
+/** A folder that is removed with the test, suite or file that asks for it. */
+function scratchFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "belay-cdk-"));
+  const atEnd = TestRunner.getCurrentTest() ? onTestFinished : afterAll;
+  atEnd(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
 
 /** CDK's offline validator runs at synthesis, and what it finds is an error. */
 export function newStack() {
   const context = { "@aws-cdk/core:validateAgainstDefaultRules": true };
-  return new Stack(new App({ outdir: mkdtempSync(join(scratch, "out-")), context }), STACK);
+  return new Stack(new App({ outdir: scratchFolder(), context }), STACK);
 }
 
 /** `props` may be a function of the stack, and `extend` can make grants. */

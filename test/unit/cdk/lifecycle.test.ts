@@ -55,18 +55,19 @@ async function serve(request, response) {
   return aws[call.action.split(":")[1]](response, call.input);
 }
 
-let [server, origin] = [];
-const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
+let [server, origin, warn] = [];
 
 // Each test has a port of its own, because the SDK goes on retrying a call that the handler has given up on.
 beforeEach(async () => {
   [aws, onPut, calls, puts] = [{}, [], [], []];
-  warn.mockClear();
+  warn = vi.spyOn(console, "warn").mockImplementation(() => {});
   server = createServer(serve);
   origin = originOf(await listen(server, 0));
   vi.stubEnv("AWS_ENDPOINT_URL", origin);
 });
 afterEach(() => {
+  vi.unstubAllEnvs();
+  warn.mockRestore();
   server.close().closeAllConnections();
   expect(calls.filter((call) => !allows(stack.statementsOf("lifecycle"), call))).toEqual([]);
 });

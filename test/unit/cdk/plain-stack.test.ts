@@ -47,6 +47,7 @@ describe("a stack with one webhook and no container", () => {
 
   test("leaves 20 cents of its $2.25 a month for the sweeper, with no free tier", () => {
     const alarmMetrics = propertiesOf("CloudWatch::Alarm").flatMap(({ Metrics }) => Metrics ?? ["its one"]).length;
+    // A month's list prices. A mapping's is that of the polls of its empty queue.
     const cents =
       10 * alarmMetrics +
       40 * stack.all("SecretsManager::Secret").length +

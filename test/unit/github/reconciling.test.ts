@@ -33,7 +33,7 @@ describe("a close", () => {
       flow.wait("reopened", { for: [gh.on("pull_request", { action: "reopened" })], timeout: "1d" });
       return [flow];
     };
-    const hub = new Hub({ tasks: waiting });
+    const hub = new Hub({ workflows: waiting });
     await hub.happen("opened");
     for (let n = 0; n < 110; n++) await hub.happen("labeled", { passMs: 100 });
     await hub.happen("closed");
@@ -78,7 +78,7 @@ describe("a close", () => {
   });
 
   test("that was recovered starts nothing, and the real one then starts runs but resumes no wait again", async () => {
-    const tasks = (gh, hub) => {
+    const workflows = (gh, hub) => {
       const closed = gh.on("pull_request", { action: "closed" });
       const thanks = workflow("thanks", { on: [closed], cancelOn: [closed] });
       thanks.task("say", { run: () => void hub.log.push("thanks") });
@@ -91,7 +91,7 @@ describe("a close", () => {
       });
       return [thanks, twice];
     };
-    const hub = new Hub({ tasks });
+    const hub = new Hub({ workflows });
     await hub.happen("opened");
     const deliver = await hub.happen("closed", { send: false });
     await hub.pass(25);

@@ -71,7 +71,7 @@ test("with a crash at each write, every check ends in its run's state and every 
     expect([["inactive"], []], `write ${write}`).toContainEqual(states(hub));
     if (!crashed) expect(write).toBeGreaterThan(50);
   }
-}, 60_000);
+});
 
 test("after a reply is lost, it looks before it creates again", async () => {
   const hub = new Hub({ report: both });

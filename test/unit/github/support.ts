@@ -1,5 +1,5 @@
 import { defineApp, github, workflow } from "belay-workflows";
-import { afterEach, expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { MINUTE, SECOND, Stack } from "../../../bench/load/stack.ts";
 import { receiveDelivery } from "../../../shared/engine/deliveries/receive-delivery.ts";
 import { listWebhooks } from "../../../shared/engine/views/webhooks.ts";
@@ -10,9 +10,6 @@ import { capsFor } from "../../../shared/model/topology.ts";
 import { MemoryGitHub } from "../../../shared/testing/github/memory-github.ts";
 import { memoryPort } from "../../../shared/testing/github/port.ts";
 
-const stacks: Stack[] = [];
-afterEach(() => expect(stacks.splice(0).flatMap(({ troubles }) => troubles)).toEqual([]));
-
 export const shaOf = (number) => String(number).padEnd(40, "a");
 export const refusal = (status, headers = {}) => ({ status, headers, data: { message: "No" } });
 
@@ -22,7 +19,6 @@ const repository = { id: 1, full_name: "my-org/web" };
 export class Hub {
   stack: Stack;
   github: MemoryGitHub;
-  gh;
   log: string[] = [];
   calls: { at: number; route: string; params }[] = [];
   /** How long GitHub takes to answer. */
@@ -30,7 +26,7 @@ export class Hub {
   isIngressDown = false;
   #guids = 0;
 
-  constructor({ credential = { app: true }, report = () => [], flow = {}, run = undefined, tasks = undefined } = {}) {
+  constructor({ credential = { app: true }, report = () => [], run = undefined, workflows = () => [] } = {}) {
     this.stack = new Stack({
       caps: capsFor(10),
       codeReads: true,
@@ -47,15 +43,13 @@ export class Hub {
         return { ...port, request };
       },
     });
-    stacks.push(this.stack);
+    onTestFinished(() => expect(this.stack.troubles).toEqual([]));
     this.github = new MemoryGitHub(this.stack.clock);
     const gh = github("github", credential);
-    this.gh = gh;
     const preview = workflow("preview", {
       on: [gh.on("pull_request", { action: ["opened", "reopened", "synchronize"] })],
       cancelOn: [gh.on("pull_request", { action: "closed" })],
       report: report(gh, () => deploy),
-      ...flow,
     });
     const deploy = preview.task("deploy", {
       run: async ({ key, event, signal }) => {
@@ -70,9 +64,7 @@ export class Hub {
       keepFor: "7d",
       run: ({ key }) => void this.log.push(`destroy ${key}`),
     });
-    this.stack.deploy(
-      defineApp({ webhooks: [gh], workflows: [preview, ...(tasks?.(gh, this) ?? [])], secrets: ["TOKEN"] }),
-    );
+    this.stack.deploy(defineApp({ webhooks: [gh], workflows: [preview, ...workflows(gh, this)], secrets: ["TOKEN"] }));
   }
 
   /** Something happens to a pull request. It gives the delivery, which `send: false` keeps GitHub from ever making. */

@@ -95,7 +95,10 @@ it("moves a setup's place to its new limit when it runs again on the latest rele
 async function hintsOf(site, command, id) {
   const { ports } = site.stack;
   const hints = [];
-  const send = (more) => ports.queues.send(hints.push(...more) ? more : []);
+  function send(more) {
+    hints.push(...more);
+    return ports.queues.send(more);
+  }
   await site.stack.answer(command({ ...ports, queues: { ...ports.queues, send } }, id, "operator"));
   return hints;
 }

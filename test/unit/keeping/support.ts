@@ -1,5 +1,5 @@
 import { defineApp, hmacJson, workflow } from "belay-workflows";
-import { afterEach, expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { MINUTE, SECOND, Stack } from "../../../bench/load/stack.ts";
 import { dropResource } from "../../../shared/engine/commands/drop-resource.ts";
 import { listLimits } from "../../../shared/engine/views/limits.ts";
@@ -10,9 +10,6 @@ import { capsFor } from "../../../shared/model/topology.ts";
 
 export const hook = hmacJson("hook", { keyField: "key" });
 export const PAGE = { limit: 100 };
-
-const stacks: Stack[] = [];
-afterEach(() => expect(stacks.splice(0).flatMap(({ troubles }) => troubles)).toEqual([]));
 
 /** A stack under a new account's caps, and the world in which its previews are built. */
 export class Site {
@@ -26,7 +23,7 @@ export class Site {
 
   constructor(options = {}) {
     this.stack = new Stack({ caps: capsFor(10), codeReads: true, ...options });
-    stacks.push(this.stack);
+    onTestFinished(() => expect(this.stack.troubles).toEqual([]));
   }
 
   /** The preview workflow. `options.tasks` may add tasks after the deploy. */

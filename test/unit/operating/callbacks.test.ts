@@ -14,5 +14,6 @@ it("tells a retried callback the same tasks after its run has moved to a release
   await belay.deploy(appWith("a"));
   await belay.clear(run, "a", { latest: true });
   await belay.advance("1m");
-  expect(onSuccess.mock.calls[1]).toEqual(onSuccess.mock.calls[0]);
+  const tasks = ["a", "b"].map((id) => ({ id, state: "success" }));
+  expect(onSuccess.mock.calls.slice(0, 2)).toEqual([[tasks], [tasks]]);
 });

@@ -40,7 +40,7 @@ describe("a clear of a stopped run", () => {
     expect(cleared.task("copies").output).toEqual(["copies:a", "copies:b", "copies:c"]);
   });
 
-  it("leaves a task that a delivery cancelled alone", async () => {
+  it("does not bring back a task that its own cancelOn cancelled", async () => {
     const { belay, start, send } = setUp((step, flow) => {
       flow.sleep("test", { for: "1h", cancelOn: PUSHED, cancelState: "skipped" });
       pipeline(step, flow);

@@ -4,17 +4,13 @@ import { testApp } from "belay-workflows/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { manifestOf } from "../../../shared/authoring/manifest.ts";
-import { CLOSED, gh, LABELED, setUp } from "./support.ts";
+import { CLOSED, fail, gh, LABELED, setUp } from "./support.ts";
 
 function appOf(define, options = {}, more = {}) {
   const flow = workflow("flow", { on: LABELED, ...options });
   define(flow);
   return defineApp({ webhooks: [gh], workflows: [flow], ...more });
 }
-
-const fail = () => {
-  throw new Error("It is stuck.");
-};
 
 test("a retry runs the failed tasks and items, what follows them, and a setup that is gone", async () => {
   const { belay, ran, start, mend } = setUp((step) => {

@@ -7,7 +7,7 @@ import { startRun } from "../../../shared/engine/commands/start-run.ts";
 import { upgradeRun } from "../../../shared/engine/commands/upgrade-run.ts";
 import { handleHint } from "../../../shared/engine/dispatch/handle-hint.ts";
 import { showRun } from "../../../shared/engine/views/run.ts";
-import { Machine } from "../../../shared/testing/machine.ts";
+import { fail, machineOf } from "./support.ts";
 
 const HOUR = 3_600_000;
 
@@ -17,11 +17,7 @@ function appOf(define, options = {}) {
   return defineApp({ workflows: [flow], ...options });
 }
 
-const machineOf = (app) => new Machine(app, { now: Date.UTC(2030, 0), secrets: {}, patienceMs: 60_000 });
 const start = (machine) => machine.act(() => startRun(machine.ports, "flow", {}, "test"));
-const fail = () => {
-  throw new Error("It is stuck.");
-};
 
 /** Ports on which `rival` acts just before the first write of a header. */
 function beforeWrite(ports, rival) {
@@ -90,7 +86,7 @@ test("onLeak is called once though three workers get its hint together", async (
 
 test("onLeak is called once though a worker dies after claiming the call", async () => {
   const { machine, calls, handle } = await leakWithLostHint();
-  await expect(handle({ ...machine.ports, runner: { open: fail } })).rejects.toThrow();
+  await expect(handle({ ...machine.ports, runner: { open: fail } })).rejects.toThrow("It is stuck.");
   await machine.advance(HOUR);
   expect(calls).toHaveLength(1);
 });

@@ -7,8 +7,7 @@ import { sweep } from "../../../shared/engine/dispatch/sweep.ts";
 import { runKey } from "../../../shared/engine/store/runs.ts";
 import { showRun } from "../../../shared/engine/views/run.ts";
 import { listRuns } from "../../../shared/engine/views/run-list.ts";
-import { Machine } from "../../../shared/testing/machine.ts";
-import { setUp } from "./support.ts";
+import { machineOf, setUp } from "./support.ts";
 
 const HOUR = 3_600_000;
 
@@ -39,8 +38,6 @@ function appOf(options) {
   flow.task("only", { run: () => null });
   return defineApp({ workflows: [flow] });
 }
-
-const machineOf = (app) => new Machine(app, { now: Date.UTC(2030, 0, 1), secrets: {}, patienceMs: 60_000 });
 
 it("starts a new run for an idempotency key whose run is past retention, though not yet deleted", async () => {
   const machine = machineOf(appOf({}));

@@ -1,9 +1,17 @@
 import { defineApp, github, workflow } from "belay-workflows";
 import { testApp } from "belay-workflows/testing";
+import { Machine } from "../../../shared/testing/machine.ts";
 
 export const gh = github("github");
 export const LABELED = [gh.on("pull_request", { action: "labeled" })];
 export const CLOSED = [gh.on("pull_request", { action: "closed" })];
+
+export const fail = () => {
+  throw new Error("It is stuck.");
+};
+
+/** The test kit's engine, for a test that needs its ports. */
+export const machineOf = (app) => new Machine(app, { now: Date.UTC(2030, 0, 1), secrets: {}, patienceMs: 60_000 });
 
 /** An app of one workflow. `step(id)` defines a task that adds its id to `ran`, and fails while `broken` holds that id. */
 export function setUp(define, options = {}) {
@@ -38,5 +46,5 @@ export function setUp(define, options = {}) {
     broken.clear();
     ran.length = 0;
   };
-  return { belay, ran, broken, send, start, mend };
+  return { belay, ran, send, start, mend };
 }

@@ -24,7 +24,7 @@ it("asks, records who approved, and asks again after a clear", async () => {
   const run = await belay.start("release");
   expect(run.task("ask")).toMatchObject({
     state: "waiting",
-    attempts: [{ message: expect.stringMatching(/^Ship v1 with [^h]+\?$/) }],
+    attempts: [{ message: "Ship v1 with ***?" }],
   });
   expect(await belay.approve(run, "ask", { note: "Go" })).toMatchObject({ state: "success" });
   expect(ship).toHaveBeenCalledExactlyOnceWith({ by: "test", note: "Go", at: belay.now.toISOString() });

@@ -39,7 +39,7 @@ it("starts a new child for a retry, and tells why the last one failed", async ()
 });
 
 describe("three generations", () => {
-  /** Each sets something up, then calls the next or sleeps. A teardown takes a minute. */
+  /** Each sets something up, then calls the next or sleeps. A teardown takes five seconds. */
   function family(callOptions = {}) {
     const site = new Site();
     const level = (id, next, options = {}, more = {}) => {

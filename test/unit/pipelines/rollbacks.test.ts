@@ -1,9 +1,10 @@
+/** What a task with `rollbackOf` does. */
 import { defineApp, limit, workflow } from "belay-workflows";
 import { testApp } from "belay-workflows/testing";
 import { expect, it } from "vitest";
 import { setUp } from "../operating/support.ts";
 
-/** `lint` and `soak` run beside the deploy, and after it. */
+/** `lint` runs beside the deploy, and `smoke` an hour after it. */
 function pipeline(options = {}) {
   return setUp((step, flow) => {
     const lock = step("lock");

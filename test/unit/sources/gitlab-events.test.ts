@@ -31,14 +31,15 @@ const KEYLESS = {
   "it is about a project as a whole, or its settings": ["wiki_page", "feature_flag", "access_token"],
   "it does not name its project": ["vulnerability"],
   "it is about a group": [
-    ...["user_add_to_group", "user_update_for_group", "user_remove_from_group", "user_access_request_to_group"],
-    ...[
-      "user_access_request_denied_for_group",
-      "project_create",
-      "project_destroy",
-      "subgroup_create",
-      "subgroup_destroy",
-    ],
+    "user_add_to_group",
+    "user_update_for_group",
+    "user_remove_from_group",
+    "user_access_request_to_group",
+    "user_access_request_denied_for_group",
+    "project_create",
+    "project_destroy",
+    "subgroup_create",
+    "subgroup_destroy",
   ],
 };
 

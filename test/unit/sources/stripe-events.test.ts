@@ -79,7 +79,9 @@ it("lets `belay check` tell two events' keys apart just when their objects diffe
     same[object] ?? object,
   ]);
   const count = (part) => new Set(pairs.map(part)).size;
-  expect([count(([kind]) => kind), count(([, object]) => object)]).toEqual([count(String), count(String)]);
+  // They pair off one to one if there are as many of each as there are distinct pairs.
+  const distinct = count((pair) => pair.join());
+  expect([count(([kind]) => kind), count(([, object]) => object)]).toEqual([distinct, distinct]);
 });
 
 describe("as Stripe sends it", () => {
