@@ -1,5 +1,5 @@
-/** `belay drain`, as someone types it before removing a stack. */
-import { expect, onTestFinished, test } from "vitest";
+/** `belay drain`, as someone types it before removing a stack. A drain mostly waits, so the cases overlap. */
+import { expect, test } from "vitest";
 import { belay } from "../../support/cli.ts";
 import { startGitHub, TOKEN } from "../../support/github/server.ts";
 import { intercept, pullRequest, startSystem, until } from "../../support/system.ts";
@@ -19,7 +19,7 @@ const source = `
   report.task("only", { run: () => {} });
   export default defineApp({ webhooks: [gh], workflows: [preview, report] });`;
 
-async function setUp(options = {}) {
+async function setUp({ onTestFinished }, options = {}) {
   const system = await startSystem({ source, ...options });
   onTestFinished(() => system.stop());
   const label = async (pr) => (await system.sendAndApply("github", "pull_request", pullRequest("labeled", pr))).runs[0];
@@ -33,8 +33,8 @@ async function setUp(options = {}) {
   return { system, label, drain, looks };
 }
 
-test("it pauses, cancels and waits for every teardown, and no queued run sets anything up", async () => {
-  const { system, label, drain } = await setUp();
+test.concurrent("it pauses, cancels and waits for every teardown, and no queued run sets anything up", async (context) => {
+  const { system, label, drain } = await setUp(context);
   const runs = [await label(1), await label(1), await label(2)];
   for (const id of [runs[0], runs[2]]) await system.waitForTask(id, "serve", "waiting");
 
@@ -51,11 +51,11 @@ test("it pauses, cancels and waits for every teardown, and no queued run sets an
   expect(await label(3)).toBeUndefined();
 });
 
-test("it waits for a delivery that was stored before the pause, and for an ended run's callback", async () => {
+test.concurrent("it waits for a delivery that was stored before the pause, and for an ended run's callback", async (context) => {
   let isLosingHints = true;
   const send = async (real, hints) => (isLosingHints ? undefined : real(hints));
   const wrap = (name, ports) => (name === "ingress" ? { ...ports, queues: intercept(ports.queues, { send }) } : ports);
-  const { system, drain, looks } = await setUp({ wrap });
+  const { system, drain, looks } = await setUp(context, { wrap });
   await system.start("report");
   await system.noted({ event: "calling" });
   const { deliveryId } = await system.send("github", "pull_request", pullRequest("labeled", 1));
@@ -74,8 +74,8 @@ test("it waits for a delivery that was stored before the pause, and for an ended
   expect(events).toContain("called");
 });
 
-test("it exits 1 and lists what leaked, until that is resolved", async () => {
-  const { system, label, drain } = await setUp();
+test.concurrent("it exits 1 and lists what leaked, until that is resolved", async (context) => {
+  const { system, label, drain } = await setUp(context);
   const id = await label(13);
   await system.waitForTask(id, "serve", "waiting");
 
@@ -90,9 +90,9 @@ test("it exits 1 and lists what leaked, until that is resolved", async () => {
   expect(await drain()).toMatchObject({ status: 0, stdout: "Cancelled 0 runs. Nothing is left.\n" });
 });
 
-async function setUpWithGitHub(env) {
+async function setUpWithGitHub(context, env) {
   const hub = await startGitHub();
-  onTestFinished(hub.close);
+  context.onTestFinished(hub.close);
   const reporting = source
     .replace('github("github")', `github("github", { token: "TOKEN", apiUrl: "${hub.origin}" })`)
     .replace('workflow("preview", {', 'workflow("preview", { report: [gh.check("Preview")],')
@@ -100,7 +100,7 @@ async function setUpWithGitHub(env) {
   const pace = { writeMs: 0, readMs: 0, creationMs: 0 };
   const wrap = (_, ports) => ({ ...ports, github: { ...ports.github, pace } });
   const timing = { skew: 0, landing: 500, sweepAhead: 1_000 };
-  const { system, drain, looks } = await setUp({ source: reporting, env, wrap, timing, sweeper: 500 });
+  const { system, drain, looks } = await setUp(context, { source: reporting, env, wrap, timing, sweeper: 500 });
   const payload = pullRequest("labeled", 1);
   payload.pull_request.head = { sha: "a".repeat(40) };
   hub.github.learn(payload);
@@ -108,8 +108,8 @@ async function setUpWithGitHub(env) {
   return { github: hub.github, system, drain, looks };
 }
 
-test("it waits until GitHub has each run's end, and names GitHub's error when its time is up", async () => {
-  const { github, system, drain, looks } = await setUpWithGitHub({ BELAY_SECRET_TOKEN: TOKEN });
+test.concurrent("it waits until GitHub has each run's end, and names GitHub's error when its time is up", async (context) => {
+  const { github, system, drain, looks } = await setUpWithGitHub(context, { BELAY_SECRET_TOKEN: TOKEN });
   await until("the check", () => github.statuses.length > 0);
   // Not a 503, after which Belay waits longer each time.
   github.interfere = () => ({ status: 429, headers: { "retry-after": "1" }, data: { message: "Not now" } });
@@ -131,7 +131,7 @@ test("it waits until GitHub has each run's end, and names GitHub's error when it
   expect(await draining).toEqual([0, "error"]);
 });
 
-test("it does not wait for reports that never had a credential", async () => {
-  const { drain } = await setUpWithGitHub({});
+test.concurrent("it does not wait for reports that never had a credential", async (context) => {
+  const { drain } = await setUpWithGitHub(context, {});
   expect(await drain()).toMatchObject({ status: 0, stdout: "Cancelled 1 run. Nothing is left.\n" });
 });
