@@ -1,7 +1,7 @@
 /** `belay dev` as a user runs it: the built command, in a process of its own. */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "vitest";
 import { PACKAGE_ROOT } from "../../infra/build/paths.ts";
@@ -145,7 +145,7 @@ describe.concurrent("belay dev", () => {
     test.expect(variables).toContain("USERS_OWN");
     test.expect(variables.filter((name) => name.startsWith("AWS"))).toEqual([]);
 
-    // The kill lands at the fifth answer, with the rest in flight and none applied for sure.
+    // The kill lands at the fifth answer, with the rest in flight and those answered perhaps not yet applied.
     const answered: string[] = [];
     await Promise.allSettled(
       Array.from({ length: 12 }, async (_, n) => {
@@ -176,7 +176,7 @@ describe.concurrent("belay dev", () => {
     test.expect([await sameFolder.end(), await samePort.end()]).toEqual([1, 1]);
     test.expect(sameFolder.printed.stderr).toContain(`Another \`belay dev\` (process ${pid}) is using`);
     test.expect(samePort.printed.stderr).toMatch(/is in use by another program[\s\S]*--webhook-port/);
-    test.expect(JSON.parse(readFileSync(join(project.data, "dev.json"), "utf8")).pid).toBe(pid);
+    test.expect(project.devFile().pid).toBe(pid);
     test.expect(await project.outputOfRun(1)).toBe(1);
   });
 

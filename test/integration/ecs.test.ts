@@ -244,7 +244,7 @@ describe.concurrent("a launch", () => {
   });
 
   test.for([{ host: "web.example" }, { origin: "http://web.example" }])(
-    "is refused with %o",
+    "from a web page is refused: %o",
     async (headers, { world, expect }) => {
       const [response] = await once(request(world.ecs.endpoint, { method: "POST", headers }).end("{}"), "response");
       expect(await json(response)).toMatchObject({ __type: "AccessDeniedException" });

@@ -50,6 +50,7 @@ afterAll(async () => {
 });
 afterEach(() => expect(hub.faults).toEqual([]));
 
+// The tests run in order: this one makes the App that the next uses.
 test("belay github setup creates the App that the config needs, checks state, and never prints the key", async () => {
   expect((await belay(["check", ...flags])).stdout).toContain("Run `belay github setup github`");
   expect((await belay(["github", "setup", ...flags])).stderr).toContain("needs a public address");

@@ -77,6 +77,7 @@ it("lets an invocation do nothing after its timeout, and brings its hint back", 
   const { reads } = done;
   pause.resume();
   await until("the first invocation to get its answer", () => done.reads > reads);
+  // A round trip gives the first invocation time to go on, if it could.
   await system.run(id);
   expect(done).toEqual({ reads: reads + 1, sends: 1 });
 });

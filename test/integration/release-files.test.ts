@@ -73,7 +73,7 @@ describe.concurrent("an app's files", () => {
       [CONFIG]: configOf("", "0", patterns),
       ...Object.fromEntries(TREE.map((path) => [path, ""])),
     });
-    symlinkSync(folder, join(folder, patterns[0].startsWith("**") ? "circle" : "unused"));
+    symlinkSync(folder, join(folder, "circle"));
     if (patterns[0].startsWith("linked")) symlinkSync("p/q", join(folder, "linked"));
     expect((await pathsIn((await loadRelease(join(folder, CONFIG))).release)).join(" ")).toBe(expected);
   });

@@ -82,7 +82,7 @@ describe.concurrent("the gate", () => {
     expect((await run.ended()).work).toMatchObject({ state: "success", output: null });
   });
 
-  it("opens to nothing that RunTask is given, which is all that ECS can show", async ({ expect }) => {
+  it("has a token that is not in RunTask's request, which ECS shows, and takes no id from it", async ({ expect }) => {
     const run = await begin("container");
     const { outputUrl } = await run.noted("job");
     const [{ input }] = await launchesOf(run);
@@ -134,6 +134,7 @@ describe.concurrent("the gate", () => {
   });
 });
 
+// These cases take turns, because a fault affects the whole of the shared ECS.
 describe("when ECS", () => {
   afterEach(() => {
     for (const fault of Object.keys(ecs.faults)) delete ecs.faults[fault];
@@ -167,7 +168,7 @@ describe("when ECS", () => {
     expect([run.all("job").length, (await tasksOf(run)).length]).toEqual([1, 1]);
   });
 
-  it("also forgets the token, only one of the tasks gets past the gate", async ({ expect }) => {
+  it("loses that reply and forgets the token, only one of the tasks gets past the gate", async ({ expect }) => {
     loseLaunchReplies(ecs.forgetTokens);
     const letGo = holdTasks();
     const run = await begin("container", { quick: true });
@@ -349,7 +350,7 @@ describe.concurrent("a system of its own", () => {
     expect(run.story("kill", "teardown")).toEqual(["kill", "teardown"]);
   });
 
-  it("makes ten ECS reads to each second of the clock, so never over twenty in any", async ({
+  it("reads ECS at most ten times in each second of the clock, however many attempts are due", async ({
     expect,
     onTestFinished,
   }) => {

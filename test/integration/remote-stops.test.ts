@@ -75,9 +75,9 @@ describe.concurrent.for(["defer", "container"])("a %s task", (kind) => {
   async function expectWaiting(run, expect, cause) {
     const kill = await run.noted("kill");
     if (kind === "defer") expect(kill.cause).toBe(cause);
-    const polls = () =>
-      kind === "defer" ? run.all("poll") : system.calls.filter((call) => JSON.stringify(call.input).includes(arn));
-    const arn = (await run.work()).attempts[0].taskArn;
+    const { taskArn } = (await run.work()).attempts[0];
+    const isRead = ({ command, input }) => command === "DescribeTasksCommand" && input.tasks.includes(taskArn);
+    const polls = () => (kind === "defer" ? run.all("poll") : system.calls.filter(isRead));
     const before = polls().length;
     await until("another poll", () => polls().length > before);
     expect((await run.work()).state).toBe("stopping");

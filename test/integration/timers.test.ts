@@ -1,18 +1,18 @@
 /** Schedules and long timers through the real system, on a clock that the test moves. The cases take turns. */
 import { afterAll, expect, it } from "vitest";
-import { systemClock } from "../../shared/aws/system.ts";
+import { shiftedClock } from "../support/shifted-clock.ts";
 import { startSystem, statesOf, until } from "../support/system.ts";
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
 const DAY = 24 * HOUR;
 
+const clock = shiftedClock();
 // An hour before a nightly tick, two days before New York's clocks go forward.
-let offset = Date.parse("2031-03-07T07:30:00Z") - Date.now();
-const now = () => Date.now() + offset;
+clock.advance(Date.parse("2031-03-07T07:30:00Z") - clock.now());
 
 const system = await startSystem({
-  clock: { ...systemClock, now },
+  clock,
   source: `
     import { defineApp, workflow } from "belay-workflows";
     import { hold, note } from "./journal.ts";
@@ -40,11 +40,11 @@ afterAll(() => system.stop());
 
 /** Moves the clock, then sweeps three times at once, as overlapping invocations would. */
 async function jump(ms: number) {
-  offset += ms;
+  clock.advance(ms);
   await Promise.all([1, 2, 3].map(() => system.sweep()));
 }
 
-const jumpTo = (time: string) => jump(Date.parse(time) - now());
+const jumpTo = (time: string) => jump(Date.parse(time) - clock.now());
 
 async function ticksAfter(scheduledAt: string) {
   await system.noted({ event: "tick", scheduledAt });

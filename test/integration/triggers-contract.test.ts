@@ -101,7 +101,7 @@ describe.each(Object.values(VENDORS))("the $name trigger", (vendor) => {
     await expect(trigger.start(attempt())).rejects.toMatchObject({ status: 307 });
   });
 
-  it(`recovers a start whose reply was lost by: ${vendor.recovery}`, async () => {
+  it(`has this way to recover a start whose reply was lost: ${vendor.recovery}`, async () => {
     const { service, trigger, attempt } = await meet(vendor);
     expect({ token: "idempotentFor" in trigger, find: "find" in trigger }).toEqual({
       token: vendor.recovery === "token",

@@ -25,7 +25,6 @@ import { writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { serveConsole } from "../../cli/console/serve.ts";
 import { loadRelease } from "../../infra/build/release.ts";
-import { localClientConfig } from "../../infra/local/client-config.ts";
 import { startFunctions } from "../../infra/local/functions.ts";
 import { type RuntimeOptions, startRuntime } from "../../infra/local/runtime.ts";
 import { sweep } from "../../shared/engine/dispatch/sweep.ts";
@@ -45,10 +44,8 @@ import { createOperator } from "./operator.ts";
 import { observeSdk, type SdkCall } from "./sdk-calls.ts";
 import { createProject } from "./system-project.ts";
 
-export type { FunctionProcess } from "./function-process.ts";
 export { pullRequest, statesOf, taskOf } from "./operator.ts";
 export { intercept, pausePoint } from "./pause.ts";
-export type { SdkCall } from "./sdk-calls.ts";
 export { until } from "./until.ts";
 
 export interface SystemOptions {
@@ -180,9 +177,6 @@ export async function startSystem(options: SystemOptions) {
     get deployed() {
       return release;
     },
-    get settings() {
-      return runtime.wiring.settings;
-    },
     /** The loopback ECS, with its faults. */
     get ecs() {
       return runtime.ecs;
@@ -192,8 +186,6 @@ export async function startSystem(options: SystemOptions) {
       direct ??= startFunctions(runtime.wiring, release, { telemetry, clock });
       return direct.portsOf("api");
     },
-    /** For an SDK client of the test's own. */
-    clientConfig: (service: "dynamodb" | "sqs" | "ecs") => localClientConfig(runtime.wiring.endpoints[service]),
 
     /** One sweep, now, as the sweeper function. */
     sweep: (sweepOptions: { eager?: boolean } = {}) => sweep(runtime.functions.portsOf("sweeper"), sweepOptions),

@@ -201,6 +201,7 @@ describe.concurrent("refusing", () => {
   });
 });
 
+// These cases run in order, and also read what those above have left, such as the unended run of `wide`.
 describe("lists", () => {
   const PATIENT = { timeout: 45_000 };
   const workflowsOf = (runs) => runs.map(({ workflow }) => workflow);

@@ -340,11 +340,11 @@ describe("mistakes", () => {
     expect(JSON.parse(await refusal("runs", "--bad", "--json")).error.code).toBe("invalid");
   });
 
-  it("do not include a folder given for the config in it", async () => {
+  it("do not include giving --config the folder that holds the config", async () => {
     expect((await belay(["workflows", "--config", system.folder])).stdout).toContain("preview");
   });
 
-  it("says how to start a runtime when there is none", async () => {
+  it("include having no runtime, and get the command that starts one", async () => {
     const { stderr } = await belay(["runs", "--data", join(system.folder, "none")]);
     expect(stderr).toMatch(/No local runtime.*\n.*`belay dev`/);
   });

@@ -3,6 +3,7 @@ import { execFile } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { sign } from "@octokit/webhooks-methods";
 import { afterAll, afterEach, describe, expect, it, vi } from "vitest";
 import { PACKAGE_ROOT } from "../../../infra/build/paths.ts";
 import { OUTPUTS } from "../../../infra/cdk/outputs.ts";
@@ -104,10 +105,7 @@ describe("send", () => {
 });
 
 describe("secret", () => {
-  const headersNow = async () => {
-    const { sign } = await import("@octokit/webhooks-methods");
-    return { "x-hub-signature-256": await sign(system.secret("rotating"), "{}") };
-  };
+  const headersNow = async () => ({ "x-hub-signature-256": await sign(system.secret("rotating"), "{}") });
   const statusWith = async (headers) => (await system.deliver("rotating", "push", "{}", { headers })).status;
 
   it("keeps the old one working after a rotation, and not after a set", async () => {

@@ -89,7 +89,8 @@ describe.concurrent("a delivery", () => {
     const [run] = (await system.sendAndApply("github", "star", {})).runs;
     const fork = await system.sendAndApply("github", "fork", {});
     expect(fork).toMatchObject({ cancelRequests: [], decisions: [{ workflow: "keyless", decision: "no_key" }] });
-    expect((await system.waitForTask(run, "nap", "waiting")).state).toBe("waiting");
+    await system.waitForTask(run, "nap", "waiting");
+    expect((await system.run(run)).state).toBe("running");
   });
 
   it("lists the tasks and the runs that it reached, and so does the audit log", async ({ expect }) => {

@@ -115,7 +115,7 @@ describe("a run", () => {
     await shows(heading(page), holder, "Running");
   });
 
-  it("asks before it cancels, clears or marks, and does nothing if refused", async () => {
+  it("asks before it cancels, clears or marks, and does nothing at Go back", async () => {
     const id = await runningPreview(5);
     const page = await world.open(`/runs/${id}?task=e2e`);
     const posts = [];

@@ -111,6 +111,7 @@ describe("the prebuilt console", () => {
   });
 });
 
+// The failed run of `echo` that these look for is left by the first test of this file.
 describe("belay console --stack", () => {
   it("works from its link, which leaves the address bar, and then in other tabs", async () => {
     const { url, origin } = await startProxy(world.system.api);

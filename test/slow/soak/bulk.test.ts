@@ -62,7 +62,7 @@ test("a cancel of 2,000 runs holds a page at a time, and takes the queued ones f
   expect(acted.slice(0, COUNT / 2 - 4).filter((id) => Number(id) % 2 === 0)).toEqual([]);
 });
 
-test("so does a replay, which goes from the oldest", async () => {
+test("a replay of 2,000 deliveries holds a page at a time, and goes from the oldest", async () => {
   const { status, acted } = await runCapped("replay");
   expect([status, acted]).toEqual([0, newestFirst.toReversed()]);
 });

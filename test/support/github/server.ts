@@ -108,5 +108,5 @@ export async function startGitHub(faultsOf: Judge = () => []) {
   });
   const origin = originOf(await listen(server, 0));
   const close = () => void server.close().closeAllConnections();
-  return { github, origin, key, appSecret: appSecretOf(APP_ID, key), tokens, faults, routes, host, close };
+  return { github, origin, appSecret: appSecretOf(APP_ID, key), tokens, faults, routes, host, close };
 }

@@ -1,8 +1,8 @@
 /**
  * A poller's `wrap` that stops dead at a different point for each attempt, and says where in a warning.
  * A workflow's first attempt stops before its first step, its second after that step, and so on. A step is a write
- * of the attempt, a call of `start`, or RunTask. A renewal of the lease is none, since a slow machine makes more of
- * them. The test then kills the process, so they all crash at once.
+ * of the attempt, a call of `start`, or RunTask. Renewals of the lease do not count, since a slow machine makes more
+ * of them. The test then kills the process, so they all crash at once.
  */
 import { ATTEMPT } from "../../../shared/engine/store/attempts.ts";
 import { decode } from "../../../shared/engine/store/records.ts";
