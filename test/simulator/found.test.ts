@@ -12,12 +12,14 @@ import { receiveDelivery } from "../../shared/engine/deliveries/receive-delivery
 import { handleHint } from "../../shared/engine/dispatch/handle-hint.ts";
 import { advance } from "../../shared/engine/runs/advance.ts";
 import { withNewPass } from "../../shared/engine/runs/find-delivery.ts";
+import { askForReview } from "../../shared/engine/runs/review.ts";
 import { visitHints } from "../../shared/engine/send-hints.ts";
 import { readLinks, writeLink } from "../../shared/engine/store/keys.ts";
 import { read } from "../../shared/engine/store/records.ts";
-import { postMail, readHeader } from "../../shared/engine/store/runs.ts";
+import { postMail, readHeader, runKey } from "../../shared/engine/store/runs.ts";
 import { slotPlace } from "../../shared/engine/store/slots.ts";
 import { listLeaks } from "../../shared/engine/views/records.ts";
+import { listResources } from "../../shared/engine/views/resources.ts";
 import { readMail, WHOLE_RUN } from "../../shared/model/runs/cancel.ts";
 import { moveTo } from "../../shared/model/runs/cell.ts";
 import { clear } from "../../shared/model/runs/clear.ts";
@@ -385,4 +387,44 @@ it("frees a resolved leak's place while its reopened run waits for a run that ne
   await machine.act(() => resolveLeakByHand(ports, leak.id, "test"));
   await machine.advance(5 * MINUTE);
   for (const id of [first, second]) expect((await readHeader(ports, id)).run.outcome?.state).toBe("success");
+});
+
+it("sets a dropped resource up again in the same run, under a new name for its setup", async () => {
+  const stack = new Stack({ caps: capsFor(10) });
+  function deploy(name) {
+    const flow = workflow("flow", { inputKey: "{key}" });
+    const up = flow.task(name, { run: () => name });
+    flow.task("use", { after: [up], run() {} });
+    flow.task("down", { teardownOf: up, keepFor: name === "first" ? "1s" : "1d", run() {} });
+    stack.deploy(defineApp({ workflows: [flow] }));
+  }
+  deploy("first");
+  const id = await stack.answer(startRun(stack.ports, "flow", { input: { key: "a" } }, "test"));
+  await stack.pass(5 * MINUTE);
+  deploy("second");
+  await stack.answer(clearTask(stack.ports, id, { task: "use", latest: true }, "test"));
+  await stack.pass(5 * MINUTE);
+  expect(stack.runs()).toMatchObject([{ generation: 1, outcome: { state: "success" } }]);
+  expect((await stack.answer(listResources(stack.ports, { limit: 10 }))).items).toMatchObject([{ output: "second" }]);
+});
+
+it("holds a call's place for its child's open leak, even once the child is past retention", async () => {
+  const child = workflow("child");
+  const trigger = defineTrigger("stuck", { start: () => "job", poll: running, onKill() {} });
+  child.defer("job", { trigger, timeout: "1m", stopDeadline: "1m", allowFailure: true });
+  const flow = workflow("flow");
+  flow.call("call", { workflow: child, limit: limit("one", { max: 1 }) });
+  const app = defineApp({ workflows: [flow, child] });
+  const machine = new Machine(app, { now: EPOCH, secrets: {}, patienceMs: 60_000 });
+  const { ports } = machine;
+  const id = await machine.act(() => startRun(ports, "flow", {}, "test"));
+  await machine.advance(10 * MINUTE);
+  const places = async () => (await readHeader(ports, id)).run.places;
+
+  const [leak] = (await listLeaks(ports, { status: "open", limit: 10 })).items;
+  await ports.runs.delete(runKey(leak.run));
+  await machine.act(() => askForReview(ports, id));
+  expect(await places()).toHaveLength(1);
+  await machine.act(() => resolveLeakByHand(ports, leak.id, "test"));
+  expect(await places()).toBeUndefined();
 });

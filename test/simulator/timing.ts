@@ -24,7 +24,8 @@ export const SIMULATED_TIMING: Timing = {
   containerStart: MINUTE,
   containerLag: 40 * SECOND,
   unknownRelease: MINUTE,
-  slowStopCheck: 1.5 * SECOND,
+  // As in production: a timeout can take four of these to become a kill, and G8's check allows five seconds.
+  slowStopCheck: SECOND,
   landing: 20 * SECOND,
   turn: 10 * SECOND,
   headStart: SECOND,

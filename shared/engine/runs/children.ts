@@ -11,7 +11,7 @@ import { LIMITS } from "../../model/limits.ts";
 import { type Attempt, childIdOf, type Ending, endAttempt, failure, orderStop } from "../../model/runs/attempt.ts";
 import { type Cancel, readMail, WHOLE_RUN } from "../../model/runs/cancel.ts";
 import { NO_DEADLINE_MS, type Waiting } from "../../model/runs/kinds.ts";
-import { isOfCleanup } from "../../model/runs/leak.ts";
+import { isOfCleanup, type Leak } from "../../model/runs/leak.ts";
 import { cellOf, newRun, objectionTo, type Run } from "../../model/runs/run.ts";
 import type { StoredValue } from "../../model/values.ts";
 import type { Ports } from "../ports.ts";
@@ -23,6 +23,9 @@ import type { Stored } from "../store/records.ts";
 import { loadWorkflow } from "../store/releases.ts";
 import { postMail, postToOwner, readHeader, swapHeader } from "../store/runs.ts";
 import { readErrors, readOutput } from "./outputs.ts";
+
+/** It keeps an attempt far below the limit on an item's size. */
+const LEAKS_REMEMBERED = 1_000;
 
 type Called = NonNullable<Waiting["child"]>;
 
@@ -37,11 +40,13 @@ export async function lookAtChild(
   const child =
     (await readHeader(ports, childIdOf(attempt.id)))?.run ?? (await createChild(ports, run, called, attempt));
   if (child.outcome) {
-    const { output, ...ending } = await resultOf(ports, attempt, child, called);
+    const leaks = await readOpenLeaks(ports, [attempt.id]);
+    const childLeaks = leaks.length > 0 ? leaks.slice(0, LEAKS_REMEMBERED).map(({ id }) => id) : undefined;
+    const { output, ...ending } = await resultOf(ports, attempt, child, called, leaks);
     // A child that was cancelled before its first task leaves nothing to tear down or to roll back.
     const startedAt = child.startedAt === undefined && child.generation === 0 ? undefined : attempt.startedAt;
     return reviseAttempt(ports, attempt, seen, (current) =>
-      current.end ? current : endAttempt({ ...current, startedAt, output }, ending, ports.clock.now()),
+      current.end ? current : endAttempt({ ...current, startedAt, output, childLeaks }, ending, ports.clock.now()),
     );
   }
 
@@ -95,10 +100,10 @@ async function resultOf(
   attempt: Attempt,
   child: Run,
   { returns }: Called,
+  leaks: readonly Leak[],
 ): Promise<Ending & { readonly output?: StoredValue }> {
   if (child.outcome?.state !== "success") {
-    const [errors, leaks] = await Promise.all([readErrors(ports, child), readOpenLeaks(ports, [attempt.id])]);
-    const [task, error] = [...errors][0] ?? [];
+    const [task, error] = [...(await readErrors(ports, child))][0] ?? [];
     const why = child.stop ? `ended early: ${child.stop.note}.` : `failed in task ${task}: ${error}`;
     const ending = failure(`Its child run ${child.id} ${why}`.slice(0, LIMITS.errorLength));
     // A retry would run beside what the child has left, and a teardown of its that failed was never made good.

@@ -17,7 +17,7 @@ import { cleanupLeakId } from "../store/ids.ts";
 import { leakPlace, recordLeak } from "../store/leaks.ts";
 import { read } from "../store/records.ts";
 import { addToResult } from "../store/requests.ts";
-import { closeLeak } from "./review.ts";
+import { ancestorsOf, closeLeak } from "./review.ts";
 
 const EVENT_OF = {
   webhook: "webhook_cancel",
@@ -52,9 +52,11 @@ export async function reportFold(ports: Ports, run: Run, attempt: Attempt, cell:
     await audit(ports, { event, actor, workflow: run.workflow, run: run.id, detail }, attempt.id);
   }
 
-  if (end.leak) await recordLeak(ports, { ...leakOf(attempt, now), key: run.key });
+  const open = async (leak: Leak): Promise<void> =>
+    recordLeak(ports, { ...leak, key: run.key, ancestors: run.parent && (await ancestorsOf(ports, run.id)) });
+  if (end.leak) await open(leakOf(attempt, now));
   if (!cell.cleanup) return;
-  if (cell.state === "failed") await recordLeak(ports, cleanupLeak(run, attempt, now));
+  if (cell.state === "failed") await open(cleanupLeak(run, attempt, now));
   if ((cell.state === "success" || cell.state === "fanned") && attempt.number > 1) {
     const leak = cleanupLeak(run, attempt, now);
     if (await read(leakPlace(ports, leak.id))) await closeLeak(ports, leak, `attempt ${attempt.number}`, run.id);

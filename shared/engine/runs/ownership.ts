@@ -13,7 +13,7 @@ import { endOf } from "../../model/runs/cell.ts";
 import { isOfCleanup } from "../../model/runs/leak.ts";
 import { beginDrop, expiryOf, letGo } from "../../model/runs/owner.ts";
 import type { Resource } from "../../model/runs/resource.ts";
-import { type Ownership, type Run, taskCell } from "../../model/runs/run.ts";
+import { type Ownership, progressOf, type Run, taskCell } from "../../model/runs/run.ts";
 import type { Ports } from "../ports.ts";
 import { sendHints } from "../send-hints.ts";
 import { leakIdsOf } from "../store/ids.ts";
@@ -149,9 +149,9 @@ function wakeWaiting(ports: Ports, run: Run, { newest, resource }: Slot): Promis
 /** Gives the resource the output of a setup that has succeeded. It comes before the swap that takes the attempt in. */
 export async function keepOutput(ports: Ports, run: Run, workflow: WorkflowSpec, attempt: Attempt): Promise<void> {
   if (attempt.task !== keptOf(workflow)?.setup || attempt.end?.state !== "success") return;
-  const output = { value: attempt.output, run: run.id, attempt: attempt.number };
+  const output = { value: attempt.output, run: run.id, progress: progressOf(run) };
   await reviseOwned(ports, run, await read(slotPlace(ports, run)), (current) =>
-    current.output?.run === run.id && current.output.attempt >= attempt.number ? current : { ...current, output },
+    current.output?.run === run.id && current.output.progress >= output.progress ? current : { ...current, output },
   );
 }
 

@@ -11,7 +11,15 @@ import type { Header } from "../../model/runs/cancel.ts";
 import type { Cell } from "../../model/runs/cell.ts";
 import { holderOf, type Ticket } from "../../model/runs/limit.ts";
 import { isTornDown, limitOf, placeOfSetup, withPlaces } from "../../model/runs/places.ts";
-import { cellsWhere, type HeldPlace, type Placed, type Run, stopCauseFor, withCells } from "../../model/runs/run.ts";
+import {
+  cellsWhere,
+  type HeldPlace,
+  type Placed,
+  progressOf,
+  type Run,
+  stopCauseFor,
+  withCells,
+} from "../../model/runs/run.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
 import { executorId, leakIdsOf } from "../store/ids.ts";
@@ -109,7 +117,7 @@ async function check(scene: Scene, before: Run, { unit, cell }: Placed): Promise
     const { resources, leak } = await surveyKey(ports, run);
     if (leak) return { run, needs: "leak", leak: leak.id };
     if (!limit || cell.granted || resources.some(({ place }) => place?.limit === limit.name)) {
-      const claim = { stage: "claiming", claimedFor: cell.attempt, generation, drops: 0 } as const;
+      const claim = { stage: "claiming", claimedFor: progressOf(run), generation, drops: 0 } as const;
       return { run: { ...run, resource: claim }, needs: "check" };
     }
   }

@@ -33,7 +33,8 @@ export async function askForReview(ports: Ports, run: string, lookNow?: LookNow)
  * which needs no review.
  */
 export async function closeLeak(ports: Ports, leak: Leak, actor: string, caller?: string): Promise<void> {
-  const runs = (await withAncestors(ports, leak.attempt.run)).filter((run) => run !== caller);
+  const ancestors = leak.ancestors ?? (await ancestorsOf(ports, leak.attempt.run));
+  const runs = [leak.attempt.run, ...ancestors].filter((run) => run !== caller);
   await forAll(runs, (run) => postReview(ports, run));
   await resolveLeak(ports, leak, actor);
   await forAll(runs, async (run) => {
@@ -49,8 +50,8 @@ async function wakeSuccessor(ports: Ports, owner: string): Promise<void> {
   if (holder && holder.id !== owner) await sendHints(ports, [{ kind: "run", run: holder.id }]);
 }
 
-/** A child's leak also counts against the task that called it. */
-async function withAncestors(ports: Ports, id: string): Promise<string[]> {
+/** The run's parent, that one's parent and so on. A child's leak also counts against the tasks that called it. */
+export async function ancestorsOf(ports: Ports, id: string): Promise<string[]> {
   const parent = (await readHeader(ports, id))?.run.parent;
-  return [id, ...(parent ? await withAncestors(ports, parent.run) : [])];
+  return parent ? [parent.run, ...(await ancestorsOf(ports, parent.run))] : [];
 }

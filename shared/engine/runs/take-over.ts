@@ -12,7 +12,7 @@ import { isOfCleanup, type Leak } from "../../model/runs/leak.ts";
 import { handOver, holderOf } from "../../model/runs/limit.ts";
 import { placeOfSetup, withPlaces } from "../../model/runs/places.ts";
 import { hasClaimed, type Resource, takeOver } from "../../model/runs/resource.ts";
-import type { HeldPlace, Run } from "../../model/runs/run.ts";
+import { type HeldPlace, type Run, taskCell } from "../../model/runs/run.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
 import { renewValue } from "../store/blobs.ts";
@@ -49,9 +49,9 @@ export async function surveyKey(ports: Ports, run: Run): Promise<{ resources: Re
 /** Makes a claiming run the owner. Every write can be repeated, until the header that this gives is stored. */
 export async function completeClaim(ports: Ports, run: Run, workflow: WorkflowSpec): Promise<Run> {
   const { setup } = keptOf(workflow) ?? {};
-  const attempt = run.resource?.claimedFor;
-  assert(setup !== undefined && attempt !== undefined, "a run claims a resource for an attempt of its setup");
-  const [resource] = await Promise.all([swapOwner(ports, run, attempt, workflow), writeOwnerLink(ports, run)]);
+  const progress = run.resource?.claimedFor;
+  assert(setup !== undefined && progress !== undefined, "a run claims a resource for an attempt of its setup");
+  const [resource] = await Promise.all([swapOwner(ports, run, progress, workflow), writeOwnerLink(ports, run)]);
   // Only a step that is long out of date finds another owner. Its swap of the header will fail.
   if (resource?.owner.id !== run.id) return run;
 
@@ -66,7 +66,7 @@ export async function completeClaim(ports: Ports, run: Run, workflow: WorkflowSp
     if (former !== run.id) await askForReview(ports, former);
   });
   if (place && place.id !== placeOfSetup(run, setup)?.id) {
-    const to = { task: setup, attempt, ...holderOf(run) };
+    const to = { task: setup, attempt: taskCell(run, setup).attempt, ...holderOf(run) };
     await serveLimit(ports, place.limit, { change: (limit) => handOver(limit, place.id, to) });
   }
 
@@ -86,7 +86,7 @@ export async function completeClaim(ports: Ports, run: Run, workflow: WorkflowSp
 async function swapOwner(
   ports: Ports,
   run: Run,
-  attempt: number,
+  progress: number,
   workflow: WorkflowSpec,
 ): Promise<Resource | undefined> {
   const setup = taskOf(workflow, keptOf(workflow)?.setup ?? "");
@@ -95,15 +95,15 @@ async function swapOwner(
     const slots = await readSlots(ports, family);
     const values = slots.map(({ stored }) => stored?.value ?? {});
     const [own = {}] = values;
-    if (own.holder?.id !== run.id || hasClaimed(own, run.id, attempt)) return own.resource;
+    if (own.holder?.id !== run.id || hasClaimed(own, run.id, progress)) return own.resource;
 
-    const id = digest("resource", run.id, run.createdAt, attempt).slice(0, 20);
+    const id = digest("resource", run.id, run.createdAt, progress).slice(0, 20);
     const fresh = { id, workflow: run.workflow, key: run.key, alone: run.alone, since: ports.clock.now() };
     const held = placeOfSetup(run, setup.id);
     const place = held && { limit: held.limit, id: held.id };
-    const resource = takeOver(values, { by: linkOf(run), attempt, fresh, place, limit: setup.limit });
+    const resource = takeOver(values, { by: linkOf(run), fresh, place, limit: setup.limit });
     const [first, ...rest] = slots.map(({ on, stored }, at) => {
-      const change = at === 0 ? { resource, claim: { run: run.id, attempt } } : { resource: undefined };
+      const change = at === 0 ? { resource, claim: { run: run.id, progress } } : { resource: undefined };
       return swapOf(ports, slotPlace(ports, on), { ...stored?.value, ...change, leaks: undefined }, stored?.rev ?? 0);
     });
     if ((await commit(ports.runs, first as Swap, ...rest)).won) return resource;

@@ -1,9 +1,11 @@
 import { childIdOf } from "../../model/runs/attempt.ts";
 import { CALLBACK } from "../../model/runs/cell.ts";
 import { LEAK_KINDS, type Leak } from "../../model/runs/leak.ts";
+import type { Run } from "../../model/runs/run.ts";
 import { PREFIX } from "../../model/topology.ts";
-import type { GatePorts, Ports } from "../ports.ts";
+import type { GatePorts, Item, Key, Ports } from "../ports.ts";
 import { sendHints } from "../send-hints.ts";
+import { ATTEMPT, attemptKey } from "./attempts.ts";
 import { type Codec, known } from "./codec.ts";
 import { leakIdsOf } from "./ids.ts";
 import { dueFields, listAt } from "./indexes.ts";
@@ -39,15 +41,18 @@ export function leakPlace(ports: GatePorts, id: string): Place<Leak> {
 /** Those with these ids, and those of the tasks of any child that one of these attempts has started, at any depth. */
 export async function readOpenLeaks(ports: GatePorts, ids: readonly string[]): Promise<Leak[]> {
   if (ids.length === 0) return [];
-  const items = await ports.runs.getMany(ids.flatMap((id) => [leakPlace(ports, id).key, runKey(childIdOf(id))]));
-  const leaks = items.filter(({ sk }) => sk === "leak").map((item) => decode(LEAK, item).value);
-  const children = items.filter(({ sk }) => sk !== "leak").map((item) => headerOf(item).run);
-  const below = children.flatMap((child) =>
-    leakIdsOf(
-      child,
-      [...child.tasks.keys()].filter((id) => id !== CALLBACK),
-    ),
-  );
+  const keysOf = (id: string): Key[] => [leakPlace(ports, id).key, runKey(childIdOf(id)), attemptKey(id)];
+  const items = await ports.runs.getMany([...new Set(ids)].flatMap(keysOf));
+  const found = (kind: string): Item[] => items.filter(({ sk }) => sk === kind);
+  const leaks = found("leak").map((item) => decode(LEAK, item).value);
+  const children = found("run").map((item) => headerOf(item).run);
+  const tasksOf = (child: Run): string[] => [...child.tasks.keys()].filter((id) => id !== CALLBACK);
+  const attempts = found("attempt").map((item) => decode(ATTEMPT, item).value);
+  const withoutChild = attempts.filter(({ id }) => !children.some((child) => child.id === childIdOf(id)));
+  const below = [
+    ...children.flatMap((child) => leakIdsOf(child, tasksOf(child))),
+    ...withoutChild.flatMap(({ childLeaks = [] }) => childLeaks),
+  ];
   return [...leaks.filter(({ resolved }) => !resolved), ...(await readOpenLeaks(ports, below))];
 }
 

@@ -103,6 +103,8 @@ export interface Attempt extends AttemptRef {
   readonly decision?: Decision;
   /** Set once a call is free to create its child. From then it ends only when that child has. */
   readonly child?: { readonly input?: StoredValue };
+  /** The leaks that were open in its child, at any depth, when that ended. They can outlast the child's records. */
+  readonly childLeaks?: readonly string[];
   /** The rest is for remote work: when a poller is next needed, with 0 for "at once". */
   readonly nextAt?: number;
   /** When `nextAt` last became 0. */

@@ -22,6 +22,8 @@ export interface Leak {
   readonly id: string;
   readonly kind: (typeof LEAK_KINDS)[number];
   readonly attempt: AttemptRef;
+  /** For a child's leak: the runs above it, which may wait for it after the child is past retention. */
+  readonly ancestors?: readonly string[];
   /** Its run's, since an open leak outlasts its run. It is absent if a poller or an earlier version recorded it. */
   readonly key?: string;
   readonly handle?: Json;

@@ -49,8 +49,8 @@ export interface Resource {
   readonly otherOrder?: DropOrder;
   /** The first runs that wait for its drop. Any others find out at their rechecks. */
   readonly waiters?: readonly string[];
-  /** Of the latest setup that succeeded, with the run and the attempt that gave it. */
-  readonly output?: { readonly value?: StoredValue; readonly run: string; readonly attempt: number };
+  /** Of the latest setup that succeeded, with the run that gave it and that run's `progressOf`. */
+  readonly output?: { readonly value?: StoredValue; readonly run: string; readonly progress: number };
   readonly place?: LimitPlace;
   /** Whom the owner took it from. That is several runs only where `formerly` has joined two resources. */
   readonly takenFrom: readonly { readonly run: string; readonly place?: LimitPlace }[];
@@ -60,8 +60,8 @@ export interface Resource {
 export interface Keeping {
   readonly holder?: Link;
   readonly resource?: Resource;
-  /** The latest takeover, by the setup's attempt, so that a slow step cannot make it a second time. */
-  readonly claim?: { readonly run: string; readonly attempt: number };
+  /** The latest takeover, by the run's `progressOf`, so that a slow step cannot make it a second time. */
+  readonly claim?: { readonly run: string; readonly progress: number };
   /** A cancel of the holder, which may be just about to take the resource over or to create it. */
   readonly closed?: { readonly run: string; readonly generation: number; readonly order: DropOrder };
 }
@@ -86,7 +86,6 @@ export function withOrder(before: Resource, { waiter, ...order }: DropOrder): Re
 
 export interface Claim {
   readonly by: Link;
-  readonly attempt: number;
   /** For a resource that does not exist yet. */
   readonly fresh: Pick<Resource, "id" | "workflow" | "key" | "alone" | "since">;
   /** The place that the claiming run has got for its setup, if any, and the limit that the setup has. */
@@ -94,8 +93,8 @@ export interface Claim {
   readonly limit?: string;
 }
 
-export function hasClaimed({ claim }: Keeping, run: string, attempt: number): boolean {
-  return claim?.run === run && claim.attempt >= attempt;
+export function hasClaimed({ claim }: Keeping, run: string, progress: number): boolean {
+  return claim?.run === run && claim.progress >= progress;
 }
 
 /** The resource once the slot's holder owns it. `slots` are those of all the workflow's names, its own first. */

@@ -52,7 +52,7 @@ export interface Ownership {
   readonly generation: number;
   /** How many of the resource's drops it knows to have begun. */
   readonly drops: number;
-  /** While it is claiming: the number of the setup's attempt. */
+  /** While it is claiming: the run's `progressOf` when it began to. */
   readonly claimedFor?: number;
   /** A drop is due, and waits for the teardown's scope or for another run on the key. */
   readonly isWanted?: true;
@@ -262,4 +262,12 @@ export function failedUnits(run: Run): readonly Placed[] {
       const { state, attempt, reason } = items[item] ?? cell;
       return { unit: item < 0 ? { task } : { task, item }, cell: { state, attempt, reason } };
     });
+}
+
+/**
+ * A number that rises whenever a task gets an attempt. It tells which of a run's setups is the later, as an attempt's own
+ * number cannot: that starts over when the run moves to a release in which the setup has another name.
+ */
+export function progressOf(run: Run): number {
+  return [...run.tasks.values()].reduce((sum, { attempt }) => sum + attempt, 0);
 }
