@@ -11,7 +11,7 @@ import type { World } from "./world.ts";
 /** How many log items and deliveries one hint may make an invocation touch. The loads make more than this. */
 export const MAX_HISTORY = 20 * SIMULATED_TIMING.slice;
 
-/** A hint that is repeated after 1, 2, 4… rechecks stays under this for days, even if SQS doubles some. */
+/** A hint that is repeated after 1, 2, 4… rechecks stays under this for days, even if two rechecks at once double some. */
 const MAX_COPIES = 24;
 
 /** When the stack's alarm goes off. */
@@ -38,7 +38,8 @@ export function checkTouched(world: World, invocation: Invocation, keys: readonl
 /** `stuck` are the hints that have been in their queues for a while. */
 export function checkBacklog(world: World, stuck: readonly Hint[]): void {
   const copies = new Map<string, number>();
-  for (const hint of stuck) {
+  // The copies that SQS itself makes are one object.
+  for (const hint of new Set(stuck)) {
     if (!("attempt" in hint)) continue;
     const count = (copies.get(hint.attempt.id) ?? 0) + 1;
     copies.set(hint.attempt.id, count);

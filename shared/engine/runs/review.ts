@@ -38,14 +38,15 @@ export async function closeLeak(ports: Ports, leak: Leak, actor: string, caller?
   await forAll(runs, (run) => postReview(ports, run));
   await resolveLeak(ports, leak, actor);
   await forAll(runs, async (run) => {
-    if ((await askForReview(ports, run)) && !isOfCleanup(leak)) await wakeSuccessor(ports, run);
+    await askForReview(ports, run);
+    if (!isOfCleanup(leak)) await wakeSuccessor(ports, run);
   });
 }
 
-/** The run that holds an owner's key may be waiting to take its resource over until that owner's leak is resolved. */
+/** The run that holds the key of an owner, or of a former one, may be waiting to set up until that one's leak is resolved. */
 async function wakeSuccessor(ports: Ports, owner: string): Promise<void> {
   const run = (await readHeader(ports, owner))?.run;
-  if (!run?.resource) return;
+  if (run?.keeps === undefined) return;
   const holder = (await read(slotPlace(ports, run)))?.value.holder;
   if (holder && holder.id !== owner) await sendHints(ports, [{ kind: "run", run: holder.id }]);
 }
