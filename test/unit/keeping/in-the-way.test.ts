@@ -25,8 +25,8 @@ it("starts no fresh setup beside the leaked job of a resource that has been drop
 
   await site.push("b", "pr", 5 * MINUTE);
   expect(started).toHaveLength(1);
-  await site.order(resolveLeakByHand, leak.id);
-  await site.stack.pass(2 * MINUTE);
+  await site.ask(resolveLeakByHand, leak.id, "operator");
+  await site.stack.pass(1_000);
   expect(started).toHaveLength(2);
 });
 
