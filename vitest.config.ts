@@ -22,8 +22,10 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: "main", include: ["{test,examples}/**/*.test.ts"], exclude: ["test/{slow,permissions}/**"] },
+        test: { name: "main", include: ["{test,examples}/**/*.test.ts"], exclude: ["test/{slow,permissions,unit}/**"] },
       },
+      // These share their processes, which saves loading the engine and the SDKs for each file.
+      { extends: true, test: { name: "unit", include: ["test/unit/**/*.test.ts"], isolate: false } },
       // Last, because it checks the AWS calls of every system that the others started.
       {
         extends: true,
