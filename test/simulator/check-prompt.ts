@@ -5,9 +5,10 @@
 import type { TaskSpec, WorkflowSpec } from "../../shared/model/app/manifest.ts";
 import { cellOf, cellsWhere, type Run } from "../../shared/model/runs/run.ts";
 import { type Evidence, isLoose } from "./check-starts.ts";
-import { mustCancel, standingCancel } from "./expectations.ts";
-import { NEVER, nameOf, type SeenRun, type Work } from "./history.ts";
+import { findIn, mustCancel, standingCancel } from "./expectations.ts";
+import { type Delivery, NEVER, nameOf, type SeenRun, type Work } from "./history.ts";
 import { MAX_START_REPLY } from "./jobs.ts";
+import { ROLLOUT } from "./platform.ts";
 import type { SimulatedQueues } from "./queues.ts";
 import { isInScope } from "./scope.ts";
 import { SECOND } from "./timing.ts";
@@ -29,7 +30,13 @@ function checkToldToStop({ world, history }: Evidence, queues: SimulatedQueues, 
   const cancels = spec.interruptible && spec.teardownOf === undefined;
   const deliveries = cancels ? [...mustCancel(history, run), ...mustCancel(history, run, spec.id)] : [];
   const byOperator = cancels ? standingCancel(run)?.overAt : undefined;
-  const cancelledAt = Math.min(byOperator ?? NEVER, ...deliveries.map(({ acknowledgedAt }) => acknowledgedAt));
+  // A function that a deploy has yet to replace leaves the cancel of a workflow which that deploy removes for a later try.
+  const waitsForRollout = ({ firstReleases, acknowledgedAt }: Delivery): boolean =>
+    firstReleases.some((release) => !findIn(release, run.workflow)) &&
+    history.releasesServingSince(acknowledgedAt).length > 1;
+  const dueAt = (delivery: Delivery): number =>
+    delivery.acknowledgedAt + (waitsForRollout(delivery) ? ROLLOUT + PROMPT : 0);
+  const cancelledAt = Math.min(byOperator ?? NEVER, ...deliveries.map(dueAt));
   // A job that ended in time must not be taken for late, so one poll of its own comes between its timeout and its kill.
   const deadline = work.startedAt + (spec.timeoutMs ?? NEVER);
   const lastPoll = work.attempt.polls.find(({ endedAt }) => endedAt > deadline);

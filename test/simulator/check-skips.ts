@@ -16,7 +16,8 @@ const timeOf = (iso: string | null): number => (iso === null ? NEVER : Date.pars
 export function checkSkipped({ world, history }: Evidence, skipped: Sighting, sightings: readonly Sighting[]): void {
   const { run, view } = skipped;
   const { delivery } = run;
-  if (view.reason !== "skipped" || !delivery) return;
+  // The note of a reopened run no longer names the run that it was first skipped for.
+  if (view.reason !== "skipped" || !delivery || reopeningsOf(run).length > 0) return;
   const holder = sightings.find((other) => view.note?.includes(other.run.id));
   if (!holder) return;
   const rivals = sightings.filter((other) => rivalsOf(history, run).includes(other.run));
@@ -42,7 +43,7 @@ export function checkSkipped({ world, history }: Evidence, skipped: Sighting, si
     timeOf(seen.createdAt) <= endedAt + MAX_SKEW_MS &&
     (mayPrecede(run.position, other.position) || mayBeNewer(other, run));
   if (rivals.some(wasCancelledInstead)) return;
-  if ([skipped, ...rivals].some((other) => reopeningsOf(other.run).length > 0)) return;
+  if (rivals.some((other) => reopeningsOf(other.run).length > 0)) return;
   // The two times are from different clocks, and each can be off.
   const cameLater = ({ view: other }: Sighting): boolean =>
     timeOf(other.startedAt ?? other.createdAt) >= endedAt - 2 * MAX_SKEW_MS;

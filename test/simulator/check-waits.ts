@@ -7,7 +7,7 @@ import type { Evidence } from "./check-starts.ts";
 import { clearsOf, commandsOf } from "./commands.ts";
 import { hasKey, knowsSpelling, matches, mayPrecede, mustCancel, mustPrecede, workflowIn } from "./expectations.ts";
 import { MAX_SKEW_MS } from "./faults.ts";
-import type { Delivery } from "./history.ts";
+import type { Delivery, SeenRun } from "./history.ts";
 import { descends } from "./scope.ts";
 import { RETENTION, SECOND } from "./timing.ts";
 import { EARLY_WINDOW, waitKeyOf } from "./workflows.ts";
@@ -37,6 +37,13 @@ export function checkWaits(evidence: Evidence, sighting: Sighting): void {
   }
 }
 
+function hasSucceeded({ told }: SeenRun, task: string, number: number): boolean {
+  return told.versions.some(({ run }) => {
+    const { state, attempt, reason } = run.tasks.get(task) ?? {};
+    return state === "success" && attempt === number && reason !== "marked";
+  });
+}
+
 /** The deliveries that a wait took before a clear. */
 function takenEarlier({ records }: Evidence, { attempts, state }: TaskView): string[] {
   const earlier = state === "success" ? attempts.slice(0, -1) : attempts;
@@ -62,7 +69,10 @@ function checkWait(evidence: Evidence, { run, view }: Sighting, spec: WaitSpec, 
   if (task.state === "success") {
     if (run.caller) world.reach("delivery resumes a child's wait");
     const took = history.deliveries.find(({ id }) => id === takenBy(task));
-    if (took && takenEarlier(evidence, task).includes(took.id)) world.violate("clear", `${name} took ${took.id} again`);
+    // A delivery is not used up by an attempt whose success a cancel or a mark overtook.
+    const used = task.attempts.filter(({ number }) => number === attempt.number || hasSucceeded(run, spec.id, number));
+    if (took && takenEarlier(evidence, { ...task, attempts: used }).includes(took.id))
+      world.violate("clear", `${name} took ${took.id} again`);
     const inTime = took && (ordered ? mayPrecede(ordered, took) : took.latest >= queuedAt - EARLY_WINDOW);
     if (!took || !fits(took) || !inTime) world.violate("G9", `${name} took ${takenBy(task)}, which is not for it`);
     else if (mustCancel(history, run).some((d) => d === took && d.releases.length === 1)) {

@@ -93,9 +93,14 @@ function clearReaches(run: SeenRun, clear: Command, task: string, item?: number)
         ({ at, run: { tasks } }) =>
           at <= clear.overAt && !["pending", "kept"].includes(tasks.get(id)?.state ?? "pending"),
       );
+    // A setup can have two teardowns, and either undoes it.
+    const isUndone = (teardown: TaskSpec): boolean =>
+      workflow.tasks.some(
+        (other) => other.teardownOf && isInScope(workflow, other, teardown.teardownOf ?? "") && hasBegun(other),
+      );
     const wasStopped = found.some(({ run }) => run.stop);
     return (
-      others.includes(task) || reachedFrom(workflow, [clear.task ?? "", ...others], hasBegun, wasStopped).has(task)
+      others.includes(task) || reachedFrom(workflow, [clear.task ?? "", ...others], isUndone, wasStopped).has(task)
     );
   });
 }

@@ -31,6 +31,9 @@ const CALM = 3 * MINUTE;
 /** Longer than any generated run, or queue of runs, can honestly take. */
 const LONGEST = 400 * DAY;
 
+/** Just short of a run's first renewal, which needs the sweeper. */
+const LONGEST_UNSWEPT = RETENTION / 4 - HOUR;
+
 export interface Result {
   readonly seed: number;
   readonly violation: Violation | undefined;
@@ -166,7 +169,7 @@ async function rest({ world, audit, platform, ecs }: Simulation, until: number, 
 /** Now and then, an operator retries or resolves the leaks that keep a resource or a place. */
 async function comeToRest(simulation: Simulation): Promise<void> {
   const { world, theme, platform, workload } = simulation;
-  const until = world.now + (platform.sweeperIsOn ? LONGEST : 12 * HOUR);
+  const until = world.now + (platform.sweeperIsOn ? LONGEST : LONGEST_UNSWEPT);
   const rounds = isKeeping(theme) ? (platform.sweeperIsOn ? DAY : HOUR) : until - world.now;
   while (!world.violation && world.now < until) {
     await rest(simulation, world.now + rounds, () => platform.isIdle);
