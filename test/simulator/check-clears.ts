@@ -20,7 +20,8 @@ export function checkSuccess({ world, history }: Evidence, { run, view }: Sighti
   const atEnd = run.told.versions.findLast((version, n, all) => version.run.outcome && !all[n - 1]?.run.outcome)?.run;
   const isDone = (spec: TaskSpec, { state, reason }: TaskView): boolean => {
     // Its drop comes later, and does not change how the run ended.
-    if (spec.keepForMs !== undefined && atEnd?.tasks.get(spec.id)?.state === "kept") return true;
+    const asItEnded = spec.keepForMs === undefined ? undefined : atEnd?.tasks.get(spec.id)?.state;
+    if (asItEnded === "kept" || (asItEnded === "failed" && spec.allowFailure)) return true;
     if (state === "failed" || state === "upstream_failed") return spec.allowFailure;
     if (state === "skipped" && reason === "cancelled") {
       return spec.cancelState === "skipped" && mayCancel(history, run, spec.id).length > 0;

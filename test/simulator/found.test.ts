@@ -428,3 +428,36 @@ it("holds a call's place for its child's open leak, even once the child is past 
   await machine.act(() => resolveLeakByHand(ports, leak.id, "test"));
   expect(await places()).toBeUndefined();
 });
+
+it("mails a replaced run once, however often the run that waits for it is woken", async () => {
+  const flow = workflow("flow", { concurrency: "replace" });
+  const up = flow.task("up", { run() {} });
+  flow.sleep("serve", { after: [up], for: "1d" });
+  flow.defer("down", {
+    teardownOf: up,
+    trigger: defineTrigger("slow", { start: () => "job", poll: running, onKill() {} }),
+  });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+  const start = () => machine.act(() => startRun(ports, "flow", {}, "test"));
+  const [older, newer] = [await start(), await start()];
+  const before = await readHeader(ports, older);
+  expect(before.run.stop?.cause).toBe("replaced");
+  await machine.act(() => handleHint(ports, { kind: "run", run: newer }, Number.POSITIVE_INFINITY));
+  expect((await readHeader(ports, older)).rev).toBe(before.rev);
+});
+
+it("sends a hint for a teardown's timer when a cancel removes the run's own timeout, which came first", async () => {
+  const child = workflow("child");
+  child.sleep("long", { for: "1d" });
+  const flow = workflow("flow", { timeout: "10s" });
+  flow.call("down", { teardownOf: flow.task("up", { run() {} }), workflow: child, timeout: "30s" });
+  const stack = new Stack({ caps: capsFor(10) });
+  stack.deploy(defineApp({ workflows: [flow, child] }));
+  const id = await stack.answer(startRun(stack.ports, "flow", {}, "test"));
+  await stack.pass(5 * SECOND);
+  const send = vi.spyOn(stack.ports.queues, "send");
+  await stack.answer(cancelRun(stack.ports, id, {}, "test"));
+  const { at } = await stack.answer(stateOf(stack.ports, id, "down"));
+  expect(send.mock.calls.flat(2)).toContainEqual({ kind: "run", run: id, at });
+});

@@ -19,7 +19,7 @@ import { noteHint } from "./mechanisms.ts";
 import { RECONCILE_EVERY } from "./pulls.ts";
 import { SimulatedQueues } from "./queues.ts";
 import type { SimulatedTable } from "./storage.ts";
-import { DAY, RETENTION, SECOND, SIMULATED_TIMING, SWEEP_EVERY } from "./timing.ts";
+import { DAY, EPOCH, RETENTION, SECOND, SIMULATED_TIMING, SWEEP_EVERY } from "./timing.ts";
 import type { World } from "./world.ts";
 
 /** How a caller sees an invocation end. After `unknown`, the request may or may not have taken effect. */
@@ -31,8 +31,9 @@ export interface Answer {
 /** For how long after a deploy a function may still be the old one. */
 export const ROLLOUT = 5 * SECOND;
 
-/** More than this in one simulation is a loop. */
+/** More than this in one simulation is a loop, apart from what sweeps and renewals take each day. */
 const MAX_INVOCATIONS = 10_000;
+const PER_DAY = 50;
 
 interface Process {
   invocation: Invocation;
@@ -106,7 +107,7 @@ export class Platform {
     handler: (ports: Ports, invocation: Invocation) => Promise<unknown>,
   ): Promise<Answer> {
     const world = this.#world;
-    if (++this.#invocations - this.#excused > MAX_INVOCATIONS)
+    if (++this.#invocations - this.#excused > MAX_INVOCATIONS + (PER_DAY * (world.now - EPOCH)) / DAY)
       world.violate("G8", "the functions keep calling one another");
     const invocation = new Invocation(world, kind, this.#invocations);
     const ports = this.#portsOf(invocation);

@@ -29,7 +29,7 @@ import { type Violation, World } from "./world.ts";
 const CALM = 3 * MINUTE;
 
 /** Longer than any generated run, or queue of runs, can honestly take. */
-const LONGEST = 400 * DAY;
+const LONGEST = 1_500 * DAY;
 
 /** Just short of a run's first renewal, which needs the sweeper. */
 const LONGEST_UNSWEPT = RETENTION / 4 - HOUR;

@@ -10,7 +10,7 @@ import type { Ports } from "../ports.ts";
 import { sendHints } from "../send-hints.ts";
 import { contenderOf, deleteLink, type Keyed, linkOf, needsLink, rankOfLink, readEndLink } from "../store/keys.ts";
 import { commit, revise, type Stored, type Swap, swapOf } from "../store/records.ts";
-import { isOpen, postMail } from "../store/runs.ts";
+import { isOpen, postMail, readHeader } from "../store/runs.ts";
 import { type Slot, slotPlace } from "../store/slots.ts";
 import type { Interrupted } from "./earlier-cancels.ts";
 import { familyOf, readSlots, type SeenSlot } from "./family.ts";
@@ -52,7 +52,7 @@ export async function admit(ports: Ports, run: Run, seen: readonly SeenSlot[]): 
     const values = slots.map(({ stored }) => ({ newest: me, ...stored?.value }));
     // Cancel the holder on behalf of the newest run. An older run does so too, in case the newest crashed first.
     for (const { holder, newest } of values) {
-      if (holder && holder.id !== newest.id && holder.id !== me.id) await replace(ports, holder, newest);
+      if (holder && holder.id !== newest.id && holder.id !== me.id) await replace(ports, run, holder, newest);
     }
     const newer = values.find(({ newest }) => !same(newest, me))?.newest;
     if (newer) return { kind: "interrupted", header: await postMail(ports, run, [replacedBy(newer, now)]) };
@@ -111,7 +111,9 @@ function replacedBy(newest: Link, now: number): Cancel {
   return { kind: "cancel", cause: "replaced", actor: `run ${newest.id}`, at: now, targets: WHOLE_RUN };
 }
 
-async function replace(ports: Ports, holder: Link, newest: Link): Promise<void> {
+async function replace(ports: Ports, by: Run, holder: Link, newest: Link): Promise<void> {
+  // Mail makes the holder's step start over, and that step can wake this run. So a holder that is stopping gets no more.
+  if (by.blockedBy === holder.id && (await readHeader(ports, holder.id))?.run.stop) return;
   const header = await postMail(ports, holder, [replacedBy(newest, ports.clock.now())]);
   if (header) await sendHints(ports, [{ kind: "run", run: holder.id }]);
 }

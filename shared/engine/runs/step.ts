@@ -105,7 +105,7 @@ export async function step(ports: Ports, header: Header, options: AdvanceOptions
   }
   const swap = await swapAndClaim(ports, run, workflow, header);
   if (!swap.won) return { kind: "lost", header: swap.header };
-  const { opens } = await announce(ports, before, swap.header.run, workflow, options);
+  const { opens } = await announce(ports, header, swap.header.run, workflow, options);
   await forAll(folded, ({ attempt }) => forgetWait(ports, attempt));
   // Stop orders follow the header that calls for them, never the reverse.
   const more =
@@ -156,12 +156,13 @@ function ownHints(ports: Ports, run: Run, workflow: WorkflowSpec): Hint[] {
 /** Tells executors about what a swap has queued. `opens` says that some of it is for the next step instead. */
 async function announce(
   ports: Ports,
-  before: Run,
+  { run: before, cancels }: Header,
   run: Run,
   workflow: WorkflowSpec,
   { resend }: AdvanceOptions,
 ): Promise<{ opens: boolean }> {
-  const timerMoved = nextTimer(run, workflow) !== nextTimer(before, workflow);
+  // `before` has its mail applied, so it does not show a timer that a cancel has just removed.
+  const timerMoved = cancels.length > 0 || nextTimer(run, workflow) !== nextTimer(before, workflow);
   const hints = resend ? ownHints(ports, run, workflow) : timerMoved ? [timerHint(run, workflow)] : [];
   for (const webhook of isNewsToReport(before, run) ? (run.reportsTo ?? []) : []) {
     // The wait lets the index catch up, and spares GitHub the states that a run only passes through.
