@@ -13,7 +13,7 @@ export function noteHint(world: World, hint: Hint): void {
 }
 
 export function noteItem(world: World, { sk, data, ended }: Item): void {
-  const has = (field: string): boolean => data !== undefined && Buffer.from(data as string).includes(`"${field}":`);
+  const has = (field: string): boolean => (data as string | Buffer | undefined)?.includes(`"${field}":`) === true;
   if (sk === "ends" && (ended as readonly string[] | undefined)?.[1]) world.reach("ends are taken in together");
   if (sk === "renewal" && has("within")) world.reach("renewal saves its place in a log");
   if (sk === "attempt" && has("pass")) world.reach("wait saves its place");

@@ -34,7 +34,7 @@ export function headerOf(item: Item): Header {
 }
 
 export function sameRun(a: Run, b: Run): boolean {
-  return toText(RUN, a).text === toText(RUN, b).text;
+  return a.dueAt === b.dueAt && toText(RUN, a).text === toText(RUN, b).text;
 }
 
 function runPlace(ports: GatePorts, id: string): Place<Run> {
