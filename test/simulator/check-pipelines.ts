@@ -76,7 +76,8 @@ export function checkRollbackStart({ world }: Evidence, { run, spec, facts }: Se
 
 /** Whether the rollback was rightly passed over: when that was decided, all had gone well. */
 export function isRollbackNeedless(run: SeenRun, rollback: TaskSpec): boolean {
-  const { versions } = run.told;
+  // A clear of teardowns alone calls for no rollback, even if it then fails for lack of its key.
+  const versions = run.told.versions.filter(({ run }) => !run.teardownOnly || run.tasks.get(rollback.id)?.attempt);
   const decided =
     versions[versions.findLastIndex(({ run }) => run.tasks.get(rollback.id)?.reason !== "not_needed") + 1];
   if (!decided) return false;

@@ -4,6 +4,7 @@ import { defineApp, defineTrigger, github, hmacJson, limit, workflow } from "bel
 import { expect, it, vi } from "vitest";
 import { MINUTE, SECOND, Stack } from "../../bench/load/stack.ts";
 import { manifestOf } from "../../shared/authoring/manifest.ts";
+import { conclude } from "../../shared/engine/attempts/remote/visit.ts";
 import { cancelRun } from "../../shared/engine/commands/cancel-run.ts";
 import { clearTask, editRun } from "../../shared/engine/commands/edit-run.ts";
 import { resolveLeakByHand, retryLeak } from "../../shared/engine/commands/leaks.ts";
@@ -460,4 +461,46 @@ it("sends a hint for a teardown's timer when a cancel removes the run's own time
   await stack.answer(cancelRun(stack.ports, id, {}, "test"));
   const { at } = await stack.answer(stateOf(stack.ports, id, "down"));
   expect(send.mock.calls.flat(2)).toContainEqual({ kind: "run", run: id, at });
+});
+
+it("makes a run the owner again when a clear repeats its setup, whose place a leak has kept", async () => {
+  const flow = workflow("flow", { inputKey: "{key}" });
+  const up = flow.task("up", { limit: limit("one", { max: 1 }), run() {} });
+  flow.task("tidy", { teardownOf: up, retries: 0, run: vi.fn().mockRejectedValueOnce(new Error("no")) });
+  const down = vi.fn();
+  flow.task("down", { teardownOf: up, keepFor: "1m", run: down });
+  const machine = machineOf(flow);
+  const id = await machine.act(() => startRun(machine.ports, "flow", { input: { key: "a" } }, "test"));
+  await machine.advance(5 * MINUTE);
+  expect(down).toHaveBeenCalledOnce();
+  await machine.act(() => clearTask(machine.ports, id, { task: "up" }, "test"));
+  await machine.advance(5 * MINUTE);
+  expect(down).toHaveBeenCalledTimes(2);
+});
+
+it("leaves a task that its own cancel skipped, though an earlier clear had overruled another cancel of it", async () => {
+  const other = vi.fn();
+  const flow = workflow("flow", { on: [gh.on("pull_request")] });
+  flow.sleep("soak", { for: "1h", cancelOn: [gh.on("push")], cancelState: "skipped" });
+  flow.task("other", { run: other });
+  const stack = new Stack({ caps: capsFor(10) });
+  stack.deploy(defineApp({ webhooks: [gh], workflows: [flow] }));
+  const then = (action) => stack.answer(action).then(() => stack.pass(5 * SECOND));
+  await then(deliver(stack.ports, "pull_request"));
+  const [{ id }] = stack.runs();
+  await then(clearTask(stack.ports, id, { task: "soak", force: true }, "test"));
+  await then(deliver(stack.ports, "push"));
+  await then(clearTask(stack.ports, id, { task: "other" }, "test"));
+  expect(other).toHaveBeenCalledTimes(2);
+  expect(stack.runs()[0].tasks.get("soak").state).toBe("skipped");
+});
+
+it("opens no leak when a poller that has lost its lease gives up on a job that its successor saw stop", async () => {
+  const flow = workflow("flow");
+  flow.sleep("any", { for: "1s" });
+  const machine = machineOf(flow);
+  const attempt = { id: "a".repeat(32), run: "b".repeat(20), kind: "defer", end: { state: "cancelled", at: EPOCH } };
+  const hold = { attempt, isOurs: false, decide: async () => false };
+  await conclude({ ports: machine.ports, hold }, { state: "failed", error: "Not seen to stop.", leak: true });
+  expect((await listLeaks(machine.ports, { status: "open", limit: 10 })).items).toEqual([]);
 });

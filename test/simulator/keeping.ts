@@ -1,9 +1,11 @@
 /** Gives generated apps resources and limits, and changes those from one release to the next. */
+
 import { withKeeping } from "../../shared/authoring/specs/keeping.ts";
 import { checkLimits } from "../../shared/authoring/specs/limit.ts";
 import { Reader } from "../../shared/authoring/specs/reader.ts";
 import { findCycle, graphOf } from "../../shared/model/app/graph.ts";
-import type { LimitSpec, Manifest, TaskSpec, WorkflowSpec } from "../../shared/model/app/manifest.ts";
+import type { LimitSpec, Manifest, Release, TaskSpec, WorkflowSpec } from "../../shared/model/app/manifest.ts";
+import { findDeadlock } from "../../shared/model/runs/holds.ts";
 import { onlyWaits } from "../../shared/model/runs/kinds.ts";
 import type { Dice } from "./dice.ts";
 import { isLoad } from "./loads.ts";
@@ -22,6 +24,22 @@ export function loads(manifest: Manifest): boolean {
   for (const workflow of manifest.workflows) withKeeping(reader, workflow);
   checkLimits(reader, manifest);
   return mistakes.length === 0 && !manifest.workflows.some((workflow) => findCycle(graphOf(workflow)));
+}
+
+/** The load checks see one release. G12 assumes that its limits cannot deadlock with unfinished runs of earlier ones either. */
+export function mayDeadlockOldRuns(next: Manifest, releases: readonly Release[]): boolean {
+  const all = [next, ...releases.map(({ manifest }) => manifest).reverse()];
+  const workflows = all.flatMap(({ workflows }, n) =>
+    workflows.map((workflow) => ({
+      ...workflow,
+      id: `${workflow.id}@${n}`,
+      formerly: undefined,
+      tasks: workflow.tasks.map((task) =>
+        task.kind === "call" ? { ...task, workflow: `${task.workflow}@${n}` } : task,
+      ),
+    })),
+  );
+  return findDeadlock({ ...next, workflows, limits: all.flatMap(({ limits }) => limits ?? []) }) !== undefined;
 }
 
 /** Makes one of its tasks the setup of a resource, if any can be. `long` outlasts the calm. */

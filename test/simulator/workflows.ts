@@ -12,7 +12,7 @@ import {
 } from "../../shared/model/app/manifest.ts";
 import { LIMITS } from "../../shared/model/limits.ts";
 import type { Dice } from "./dice.ts";
-import { changeKeeping, loads, withLimits, withLimitsInUse, withResource } from "./keeping.ts";
+import { changeKeeping, loads, mayDeadlockOldRuns, withLimits, withLimitsInUse, withResource } from "./keeping.ts";
 import { isLoad, LOAD, tasksOf } from "./loads.ts";
 import { chooseNaming, hasOwnKeys, type Naming, withNewNames } from "./naming.ts";
 import { withGitHub } from "./pulls.ts";
@@ -292,7 +292,7 @@ export function nextRelease(dice: Dice, theme: Theme, releases: readonly Release
       ? changeKeeping(dice, manifest, (releases[0] as Release).manifest)
       : { ...manifest, workflows: manifest.workflows.map(edit) };
   const id = dice.token();
-  const next = { id, bundle: id, manifest: loads(edited) ? edited : manifest };
+  const next = { id, bundle: id, manifest: loads(edited) && !mayDeadlockOldRuns(edited, releases) ? edited : manifest };
   const named =
     releases.length > 1 ? next : withNewNames(theme.naming, next, () => generateWorkflow(dice, theme, "w1"));
   return { ...named, manifest: withLimitsInUse(named.manifest) };

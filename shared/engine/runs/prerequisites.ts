@@ -116,7 +116,7 @@ async function check(scene: Scene, before: Run, { unit, cell }: Placed): Promise
     if (resource && resource.stage !== "owner" && resource.stage !== "leaked") return { run, needs: "check" };
     const { resources, leak } = await surveyKey(ports, run);
     if (leak) return { run, needs: "leak", leak: leak.id };
-    if (!limit || cell.granted || resources.some(({ place }) => place?.limit === limit.name)) {
+    if (!limit || cell.granted || hasPlace || resources.some(({ place }) => place?.limit === limit.name)) {
       const claim = { stage: "claiming", claimedFor: progressOf(run), generation, drops: 0 } as const;
       return { run: { ...run, resource: claim }, needs: "check" };
     }

@@ -79,7 +79,9 @@ export function withWhatWasCut(run: Run, workflow: WorkflowSpec, work: Work): Wo
   const items = new Map(work.items);
   for (const { id } of workflow.tasks) {
     const cell = taskCell(run, id);
-    if (tasks.has(id) || !wasCut(cell) || (cell.state === "skipped" && hasOwnCancel(run, id))) continue;
+    // In a run that was not stopped, only the task's own cancel can have skipped it.
+    const wasCancelledAlone = run.stop ? hasOwnCancel(run, id) : run.cancels?.some(({ tasks }) => tasks.includes(id));
+    if (tasks.has(id) || !wasCut(cell) || (cell.state === "skipped" && wasCancelledAlone)) continue;
     if (cell.count === undefined) tasks.add(id);
     else items.set(id, new Set([...(items.get(id) ?? []), ...indexesWhere(itemsOf(run, id), wasCut)]));
   }

@@ -170,7 +170,8 @@ export async function conclude(
   const { output, ...end } = ending;
   // No run folds an attempt twice, so an orphan's leak is recorded here, before the orphan is let go.
   const leak = { ...leakOf(hold.attempt, now), error: ending.error ?? "" };
-  if (hold.attempt.end && ending.leak) await recordLeak(ports, leak, true);
+  // A poller that has lost its lease may find the attempt ended by one that did see the job stop.
+  if (hold.isOurs && hold.attempt.end && ending.leak) await recordLeak(ports, leak, true);
 
   let concluded = false;
   const change = (attempt: Attempt): Attempt => {
