@@ -76,8 +76,19 @@ export function checkRollbackStart({ world }: Evidence, { run, spec, facts }: Se
 
 /** Whether the rollback was rightly passed over: when that was decided, all had gone well. */
 export function isRollbackNeedless(run: SeenRun, rollback: TaskSpec): boolean {
-  // A clear of teardowns alone calls for no rollback, even if it then fails for lack of its key.
-  const versions = run.told.versions.filter(({ run }) => !run.teardownOnly || run.tasks.get(rollback.id)?.attempt);
+  const setup = rollback.teardownOf ?? "";
+  const begunAt = run.work.findLast(({ attempt }) => attempt.spec.id === setup)?.attempt.firstSeenAt ?? 0;
+  // The decision stands through a clear of its task until that begins again, and through a clear of teardowns alone.
+  const all = run.told.versions;
+  const cleared = all.findIndex(
+    ({ at, run: { tasks } }, n) =>
+      at > begunAt &&
+      all[n - 1]?.run.tasks.get(rollback.id)?.reason === "not_needed" &&
+      tasks.get(setup)?.state === "pending",
+  );
+  const versions = all
+    .slice(0, cleared < 0 ? undefined : cleared)
+    .filter(({ run }) => !run.teardownOnly || run.tasks.get(rollback.id)?.attempt);
   const decided =
     versions[versions.findLastIndex(({ run }) => run.tasks.get(rollback.id)?.reason !== "not_needed") + 1];
   if (!decided) return false;

@@ -21,6 +21,7 @@ import { postMail, readHeader, runKey } from "../../shared/engine/store/runs.ts"
 import { slotPlace } from "../../shared/engine/store/slots.ts";
 import { listLeaks } from "../../shared/engine/views/records.ts";
 import { listResources } from "../../shared/engine/views/resources.ts";
+import { mayMakeCheck } from "../../shared/model/github/report.ts";
 import { readMail, WHOLE_RUN } from "../../shared/model/runs/cancel.ts";
 import { moveTo } from "../../shared/model/runs/cell.ts";
 import { clear } from "../../shared/model/runs/clear.ts";
@@ -503,4 +504,38 @@ it("opens no leak when a poller that has lost its lease gives up on a job that i
   const hold = { attempt, isOurs: false, decide: async () => false };
   await conclude({ ports: machine.ports, hold }, { state: "failed", error: "Not seen to stop.", leak: true });
   expect((await listLeaks(machine.ports, { status: "open", limit: 10 })).items).toEqual([]);
+});
+
+it("rolls nothing back for a failed teardown, which a clear can mend without repeating the rolled-back task", async () => {
+  const flow = workflow("flow");
+  const up = flow.task("up", { run() {} });
+  const down = flow.task("down", { teardownOf: up, retries: 0, run: () => Promise.reject(new Error("no")) });
+  flow.task("undo", { rollbackOf: flow.task("ship", { after: [up], run() {} }), after: [down], run() {} });
+  const machine = machineOf(flow);
+  const id = await machine.act(() => startRun(machine.ports, "flow", {}, "test"));
+  expect(await stateOf(machine.ports, id, "undo")).toMatchObject({ state: "skipped", reason: "not_needed" });
+});
+
+it("cancels a run of a new workflow for a delivery whose own release was replaced before it was stored", async () => {
+  const hook = hmacJson("hook", { keyField: "key" });
+  const stack = new Stack({ caps: capsFor(10) });
+  const flow = workflow("flow", { on: [hook.on("open")], cancelOn: [hook.on("close")] });
+  flow.sleep("serve", { for: "1d" });
+  stack.deploy(defineApp({ webhooks: [hook], workflows: [flow] }));
+  await stack.deliver("open", "a");
+  await stack.pass(5 * SECOND);
+
+  const { manifest } = stack.ports.deployed;
+  const old = { ...stack.ports, deployed: { id: "0".repeat(32), manifest: { ...manifest, workflows: [] } } };
+  await stack.answer(
+    receiveDelivery(old, { webhook: "hook", deliveryId: "close", event: "close", key: "a", payload: {} }),
+  );
+  await stack.pass(10 * MINUTE);
+  expect(stack.runs()).toMatchObject([{ outcome: { state: "cancelled" } }]);
+});
+
+it("makes no check for a run that may yet be skipped, which would keep the older run from making its own", () => {
+  const queued = (concurrency) => mayMakeCheck({ phase: "unscreened", concurrency });
+  expect([queued("skip"), queued("queue")]).toEqual([false, true]);
+  expect(mayMakeCheck({ phase: "admitted", concurrency: "skip" })).toBe(true);
 });

@@ -25,9 +25,12 @@ export async function addRetiredRequests(
   const release = await matchedBy();
   if (!release) return undefined;
 
+  // A release that stands in for one that was never stored does not tell which workflows ingress knew.
+  const wasKnown = (workflow: string): boolean =>
+    release.id === delivery.release && findHeir(release.manifest, workflow) !== undefined;
   const added: string[] = [];
   for (const on of unasked) {
-    if (findHeir(release.manifest, on.workflow) || added.includes(on.workflow)) continue;
+    if (wasKnown(on.workflow) || added.includes(on.workflow)) continue;
     if (!(await mayCancel(ports, delivery, on))) continue;
     await addRequest(ports, delivery, on.workflow);
     added.push(on.workflow);

@@ -9,6 +9,7 @@ import {
   deploymentStateOf,
   descriptionOf,
   hasDeployment,
+  mayMakeCheck,
   standingOf,
   TABLE,
 } from "../../model/github/report.ts";
@@ -68,9 +69,6 @@ function idOf(data: Json): string {
   return id;
 }
 
-/** A run that was skipped did nothing, and must not hide the report of the run that it gave way to. */
-const didSomething = (run: Run): boolean => standingOf(run) !== "skipped";
-
 async function check(turn: Turn, run: Run, { state, sha, index }: Entry, name: string, stored: Sent): Promise<Target> {
   const { repository } = state.subject;
   const externalIdOf = ({ round }: Sent): string => `${run.id}/${index}/${round}`;
@@ -96,7 +94,7 @@ async function check(turn: Turn, run: Run, { state, sha, index }: Entry, name: s
     sent,
     wanted,
     name: [nameOf(repository), sha, name],
-    mayCreate: didSomething(run),
+    mayCreate: mayMakeCheck(run),
     find: async () => (await copiesOf(sent)).map(idOf),
     create: async () => ({
       route: "POST /repos/{owner}/{repo}/check-runs",
@@ -135,7 +133,7 @@ function status(run: Run, { state, sha }: Entry, context: string, sent: Sent): T
     isShared: true,
     updatesByCreating: true,
     // A status replaces the one before it, so one that is in doubt is simply sent again.
-    mayCreate: didSomething(run) || sent.isInDoubt === true,
+    mayCreate: mayMakeCheck(run) || sent.isInDoubt === true,
     find: async () => [],
     create: write,
     created: () => ({ status: wanted }),

@@ -14,6 +14,12 @@ export function standingOf({ outcome, phase }: Run): Standing {
   return outcome.reason === "timed_out" || outcome.reason === "skipped" ? outcome.reason : outcome.state;
 }
 
+/** A run that was skipped, or may be about to be, must not hide the check of the run that it gives way to. */
+export function mayMakeCheck(run: Run): boolean {
+  const standing = standingOf(run);
+  return standing !== "skipped" && !(standing === "queued" && run.concurrency === "skip");
+}
+
 /** Its resource was torn down, or another run has taken it over. */
 function hasLetGo({ resource, owned }: Run): boolean {
   return resource === undefined && owned?.until !== undefined;

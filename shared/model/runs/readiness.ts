@@ -82,8 +82,13 @@ function moveKeptTeardown(run: Run, spec: TaskSpec, cell: Cell, scene: Scene): C
 }
 
 function hasGoneWrong(run: Run, rollback: TaskSpec, { graph }: Scene): boolean {
-  const scope = graph.scopes.get(rollback.id) ?? [];
-  return run.stop !== undefined || scope.some((id) => failsRun(graph.tasks.get(id) as TaskSpec, taskCell(run, id)));
+  return run.stop !== undefined || hasFailedWork(run, graph, rollback.id);
+}
+
+/** Among the tasks that a rollback waits for. A teardown does not count: a clear can mend it without setting anything up again. */
+export function hasFailedWork(run: Run, graph: Graph, rollback: string): boolean {
+  const scope = (graph.scopes.get(rollback) ?? []).map((id) => graph.tasks.get(id) as TaskSpec);
+  return scope.some((spec) => spec.teardownOf === undefined && failsRun(spec, taskCell(run, spec.id)));
 }
 
 /** For a task that has ended. */

@@ -16,7 +16,7 @@ import { ancestorsOf, downstreamOf, type Graph, graphOf, taskOf } from "../app/g
 import type { WorkflowSpec } from "../app/manifest.ts";
 import { heedsFrom } from "./cancel.ts";
 import { type Cell, indexesWhere, type Unit } from "./cell.ts";
-import { failsRun, itemsOf } from "./readiness.ts";
+import { hasFailedWork, itemsOf } from "./readiness.ts";
 import { type Run, taskCell } from "./run.ts";
 
 export interface Work {
@@ -104,7 +104,7 @@ export function withAllThatItNeeds(run: Run, workflow: WorkflowSpec, work: Work,
       (it) => id !== it.setup && it.inside.has(id) && isGone(run, it, it.setup) && !all.tasks.has(it.setup),
     );
 
-  if (setsUp) for (const { setup } of brackets.filter((it) => wasForStop(run, workflow, it))) all.tasks.add(setup);
+  if (setsUp) for (const { setup } of brackets.filter((it) => wasForStop(run, graph, it))) all.tasks.add(setup);
 
   for (let size = -1; size < all.tasks.size + sources.size; ) {
     size = all.tasks.size + sources.size;
@@ -125,9 +125,8 @@ export function withAllThatItNeeds(run: Run, workflow: WorkflowSpec, work: Work,
 }
 
 /** Whether this is a rollback that only the run's stop called for. A clear lifts the stop, wherever its own task is. */
-function wasForStop(run: Run, workflow: WorkflowSpec, { teardown, scope, isClosed }: Bracket): boolean {
-  if (!isClosed || !taskOf(workflow, teardown).isRollback) return false;
-  return !scope.some((id) => failsRun(taskOf(workflow, id), taskCell(run, id)));
+function wasForStop(run: Run, graph: Graph, { teardown, isClosed }: Bracket): boolean {
+  return isClosed && graph.tasks.get(teardown)?.isRollback === true && !hasFailedWork(run, graph, teardown);
 }
 
 function isGone(run: Run, { isClosed }: Bracket, task: string): boolean {
