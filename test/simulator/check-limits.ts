@@ -172,9 +172,16 @@ export function checkWaiting(evidence: Evidence, limits: readonly LimitView[]): 
 }
 
 /** By the end all work is over and every leak that held a place is resolved. */
-export function checkNoPlaceLost({ world }: Evidence, limits: readonly LimitView[]): void {
+export function checkNoPlaceLost({ world, history }: Evidence, limits: readonly LimitView[]): void {
   for (const { name, holders, waiting } of limits) {
     for (const { run, task } of holders) world.violate("G12", `${run}/${task} never gives back its place of ${name}`);
+    // A step that thaws after its run has left the line can join it again, and then crash. The next to serve the limit removes it.
+    if (
+      world.reached.has("freeze before a call") &&
+      holders.length === 0 &&
+      waiting.every(({ run }) => history.run(run).told.versions.at(-1)?.run.outcome)
+    )
+      continue;
     for (const { run, task } of waiting) world.violate("G12", `${run}/${task} stays in line for ${name}`);
   }
 }

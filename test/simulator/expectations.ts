@@ -8,6 +8,7 @@ import { clearsOf, commandsOf, redatingsOf, reopeningsOf } from "./commands.ts";
 import { MAX_SKEW_MS } from "./faults.ts";
 import { type Command, type Delivery, type History, NEVER, type Position, type SeenRun } from "./history.ts";
 import { firstName } from "./naming.ts";
+import { SIMULATED_TIMING } from "./timing.ts";
 
 function senderOrder(a: Position, b: Position): boolean | undefined {
   return a.sentAt === undefined || b.sentAt === undefined || a.sentAt === b.sentAt ? undefined : a.sentAt < b.sentAt;
@@ -119,14 +120,20 @@ function surelyCancels(release: Release, delivery: Delivery, run: SeenRun, task:
 
 /** The deliveries that are allowed to cancel the run, or with `task` that task. A forced clear can date a run anew. */
 export function mayCancel(history: History, run: SeenRun, task?: string): Delivery[] {
-  const own = history.releases.every((release) => knowsName(release, run)) ? [] : run.told.workflows();
+  // A run obeys its own conditions if a release does not know its workflow, or if nobody can tell what that release knew.
+  const isLost = ({ releases, earliest }: Delivery): boolean =>
+    releases.some(
+      ({ id }) => (history.storedAt.get(id) ?? NEVER) > earliest + SIMULATED_TIMING.unknownRelease - 2 * MAX_SKEW_MS,
+    );
+  const isRetired = history.releases.some((release) => !knowsName(release, run));
+  const own = (delivery: Delivery): WorkflowSpec[] => (isRetired || isLost(delivery) ? run.told.workflows() : []);
   const redated = (delivery: Delivery): boolean =>
     redatingsOf(run).some((clear) => clear.issuedAt - MAX_SKEW_MS <= delivery.latest);
   return history.deliveries.filter(
     (delivery) =>
       isAbout(delivery, run) &&
       (mayPrecede(run.position, delivery) || redated(delivery)) &&
-      [...delivery.releases.map((release) => findIn(release, run.workflow)), ...own].some((workflow) =>
+      [...delivery.releases.map((release) => findIn(release, run.workflow)), ...own(delivery)].some((workflow) =>
         cancels(workflow, delivery, task),
       ),
   );

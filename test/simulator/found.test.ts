@@ -539,3 +539,25 @@ it("makes no check for a run that may yet be skipped, which would keep the older
   expect([queued("skip"), queued("queue")]).toEqual([false, true]);
   expect(mayMakeCheck({ phase: "admitted", concurrency: "skip" })).toBe(true);
 });
+
+it("drops an idle resource as soon as a former owner has finished with the key", async () => {
+  const flow = workflow("flow", { inputKey: "{key}" });
+  const up = flow.task("up", { run() {} });
+  const stack = new Stack({ caps: capsFor(10) });
+  const [tidy, down] = [vi.fn(), vi.fn()];
+  flow.task("tidy", { teardownOf: up, run: tidy });
+  flow.task("down", { teardownOf: up, keepFor: "10s", run: down });
+  stack.deploy(defineApp({ workflows: [flow] }));
+  const start = () => stack.answer(startRun(stack.ports, "flow", { input: { key: "a" } }, "test"));
+  const former = await start();
+  await stack.pass(2 * SECOND);
+  await start();
+  await stack.pass(2 * SECOND);
+
+  tidy.mockImplementation(() => stack.sleep(15 * SECOND));
+  await stack.answer(clearTask(stack.ports, former, { task: "tidy" }, "test"));
+  await stack.pass(14 * SECOND);
+  expect(down).not.toHaveBeenCalled();
+  await stack.pass(3 * SECOND);
+  expect(down).toHaveBeenCalledOnce();
+});

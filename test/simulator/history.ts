@@ -142,6 +142,8 @@ export class History {
   readonly deliveries: Delivery[] = [];
   readonly starts: ManualStart[] = [];
   readonly releases: Release[] = [];
+  /** When a function first stored each release, by its id. One that is replaced at once may never be stored. */
+  readonly storedAt = new Map<string, number>();
   /** The calls of `onLeak` that have ended, and the invocation that made each. */
   readonly leakCalls: { readonly leakId: string; readonly returned: boolean; readonly by: Invocation }[] = [];
   readonly runs = new Map<string, SeenRun>();

@@ -6,6 +6,7 @@
 import type { Item, Key } from "../../shared/engine/ports.ts";
 import { ATTEMPT, attemptKey, unwritten } from "../../shared/engine/store/attempts.ts";
 import { attemptRef } from "../../shared/engine/store/ids.ts";
+import { idIn } from "../../shared/engine/store/indexes.ts";
 import { LEAK } from "../../shared/engine/store/leaks.ts";
 import { decode } from "../../shared/engine/store/records.ts";
 import { headerOf, runKey } from "../../shared/engine/store/runs.ts";
@@ -59,6 +60,8 @@ export class Records {
     if (item && key.sk === runKey("").sk) this.#noteHeader(key.pk.slice(PREFIX.run.length), item);
     else if (item && key.sk === attemptKey("").sk) this.#noteAttempt(decode(ATTEMPT, item).value);
     else if (item && key.sk === "leak") this.#noteLeak(decode(LEAK, item).value);
+    else if (key.sk === "release" && !this.#history.storedAt.has(idIn(key.pk)))
+      this.#history.storedAt.set(idIn(key.pk), this.#world.now);
   }
 
   attempt(executorId: string): Attempt | undefined {

@@ -159,8 +159,8 @@ function withoutItsKey(run: Run): Run {
 export async function leaveKey(ports: Ports, run: Run): Promise<void> {
   if (!needsLink(run)) return;
   await deleteLink(ports, run, linkOf(run));
-  if (run.keeps !== undefined && !run.owned) {
-    // It never took the resource over, so a drop may have been waiting for it to end.
+  if (run.keeps !== undefined && !run.resource) {
+    // It is not the owner, so the owner's drop may have been waiting for it to end.
     const owners = ownersIn(await readSlots(ports, await familyOf(ports, run)));
     await sendHints(
       ports,
