@@ -78,7 +78,8 @@ export function checkRollbackStart({ world }: Evidence, { run, spec, facts }: Se
 export function isRollbackNeedless(run: SeenRun, rollback: TaskSpec): boolean {
   const setup = rollback.teardownOf ?? "";
   const begunAt = run.work.findLast(({ attempt }) => attempt.spec.id === setup)?.attempt.firstSeenAt ?? 0;
-  // The decision stands through a clear of its task until that begins again, and through a clear of teardowns alone.
+  // The decision stands through a clear of its task until that begins again, a clear of teardowns alone,
+  // and a reopening that never gets its key.
   const all = run.told.versions;
   const cleared = all.findIndex(
     ({ at, run: { tasks } }, n) =>
@@ -88,7 +89,7 @@ export function isRollbackNeedless(run: SeenRun, rollback: TaskSpec): boolean {
   );
   const versions = all
     .slice(0, cleared < 0 ? undefined : cleared)
-    .filter(({ run }) => !run.teardownOnly || run.tasks.get(rollback.id)?.attempt);
+    .filter(({ run }) => run.phase === "admitted" && (!run.teardownOnly || run.tasks.get(rollback.id)?.attempt));
   const decided =
     versions[versions.findLastIndex(({ run }) => run.tasks.get(rollback.id)?.reason !== "not_needed") + 1];
   if (!decided) return false;

@@ -15,6 +15,7 @@ import {
   isDrop,
   keptTeardownsOf,
   lastSetup,
+  mayOverlap,
   possibleOwners,
   previewOn,
   previews,
@@ -34,7 +35,10 @@ export function checkResourceStart(evidence: Evidence, attempt: SeenAttempt): vo
   const { world, history } = evidence;
   const { run } = attempt;
   const others = runsOnKey(history, run).flatMap((other) => (other === run ? [] : other.work));
-  const beside = others.find((work) => (isDrop(attempt) || isDrop(work.attempt)) && isLoose(evidence, work));
+  const beside = others.find(
+    (work) =>
+      (isDrop(attempt) || isDrop(work.attempt)) && isLoose(evidence, work) && !mayOverlap(attempt, work.attempt),
+  );
   if (beside) world.violate("G11", `${nameOf(attempt)} started beside ${nameOf(beside.attempt)}`);
   if (isDrop(attempt)) checkDrop(evidence, attempt);
   else if (buildsPreview(attempt)) checkTakeover(evidence, attempt);
@@ -49,7 +53,8 @@ function checkTakeover(evidence: Evidence, attempt: SeenAttempt): void {
   const leaked = attemptsOnKey(history, run)
     .filter((other) => other.run !== run && (buildsPreview(other) || isDrop(other)))
     .flatMap((other) => withDescendants(history, other))
-    .find(({ facts }) => records.hasOpenLeak(facts.executorId));
+    // A leak that was resolved, and then opened again, may belong to an owner that the key no longer remembers.
+    .find(({ facts }) => records.hasOpenLeak(facts.executorId) && records.openings.get(facts.executorId) === 1);
   if (leaked) world.violate("G11", `${nameOf(attempt)} started while ${nameOf(leaked)} was an open leak`);
   if (attempt.spec.kind === "call") world.reach("call sets up a resource");
   if (!before || before.run === run) return;

@@ -4,7 +4,7 @@ import { mustCancel, rivalsOf } from "./expectations.ts";
 import { MAX_SKEW_MS } from "./faults.ts";
 import { type History, NEVER, nameOf, type SeenAttempt, type Work } from "./history.ts";
 import { MAX_LATENCY } from "./invocation.ts";
-import { dropsSince, isDrop } from "./previews.ts";
+import { dropsSince, isDrop, mayOverlap } from "./previews.ts";
 import type { Records } from "./records.ts";
 import { isInScope } from "./scope.ts";
 import type { World } from "./world.ts";
@@ -122,7 +122,7 @@ export function checkConcurrency(evidence: Evidence, attempt: SeenAttempt): void
   const lastAt = run.work.findLast(holdsKey)?.startedAt ?? NEVER;
   for (const rival of rivalsOf(history, run)) {
     if (rival.work.length > 0) world.reach("run takes over a key");
-    const loose = rival.work.find((work) => isLoose(evidence, work));
+    const loose = rival.work.find((work) => isLoose(evidence, work) && !mayOverlap(attempt, work.attempt));
     if (loose) world.violate("concurrency", `${nameOf(attempt)} started while ${nameOf(loose.attempt)} held the key`);
     const between = rival.work.find(
       (work) => work.startedAt > lastAt && !evidence.records.hasLeak(work.attempt.facts.executorId),

@@ -11,6 +11,7 @@ import { resolveLeakByHand, retryLeak } from "../../shared/engine/commands/leaks
 import { startRun } from "../../shared/engine/commands/start-run.ts";
 import { receiveDelivery } from "../../shared/engine/deliveries/receive-delivery.ts";
 import { handleHint } from "../../shared/engine/dispatch/handle-hint.ts";
+import { admit } from "../../shared/engine/runs/admit.ts";
 import { advance } from "../../shared/engine/runs/advance.ts";
 import { withNewPass } from "../../shared/engine/runs/find-delivery.ts";
 import { askForReview } from "../../shared/engine/runs/review.ts";
@@ -560,4 +561,24 @@ it("drops an idle resource as soon as a former owner has finished with the key",
   expect(down).not.toHaveBeenCalled();
   await stack.pass(3 * SECOND);
   expect(down).toHaveBeenCalledOnce();
+});
+
+it("lets no older run replace one that took the slot, under another release's mode, just after it was read", async () => {
+  const stack = new Stack({ caps: capsFor(10) });
+  function deploy(concurrency) {
+    const flow = workflow("flow", { on: [gh.on("push")], concurrency });
+    flow.sleep("serve", { for: "1d" });
+    stack.deploy(defineApp({ webhooks: [gh], workflows: [flow] }));
+  }
+  deploy("queue");
+  await stack.answer(deliver(stack.ports, "push", stack.ports.clock.now()));
+  await stack.pass(5 * SECOND);
+  const [newer] = stack.runs();
+
+  const position = { sentAt: newer.position.sentAt - MINUTE, receivedAt: newer.position.receivedAt - MINUTE };
+  const older = { ...newer, id: "0".repeat(20), position, concurrency: "replace", phase: "unscreened" };
+  const seenEmpty = [{ on: older, stored: undefined }];
+  expect(await stack.answer(admit(stack.ports, older, seenEmpty))).toMatchObject({ kind: "interrupted" });
+  await stack.pass(5 * SECOND);
+  expect(stack.runs()[0].stop).toBeUndefined();
 });

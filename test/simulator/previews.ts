@@ -2,10 +2,12 @@
  * What exists in the world because a setup began. A workflow's preview on a key is there from the first line of a setup
  * whose teardown has `keepFor`, at the commit of the last such setup that worked, until a teardown has removed it.
  */
+
 import type { TaskSpec } from "../../shared/model/app/manifest.ts";
 import { type Evidence, wasForced } from "./check-starts.ts";
 import { commandsOf } from "./commands.ts";
 import { runsOnKey, shareKey } from "./expectations.ts";
+import { MAX_SKEW_MS } from "./faults.ts";
 import { type Command, type History, NEVER, type SeenAttempt, type SeenRun } from "./history.ts";
 import { keptIn } from "./scope.ts";
 
@@ -72,4 +74,16 @@ export function previews(evidence: Evidence): SeenAttempt[] {
   const runs = [...evidence.history.runs.values()];
   const firsts = runs.filter((run) => runsOnKey(evidence.history, run)[0] === run);
   return firsts.flatMap((run) => previewOn(evidence, run) ?? []);
+}
+
+/** Two cases in which a deploy has left runs on one key that cannot know of each other. */
+export function mayOverlap(a: SeenAttempt, b: SeenAttempt): boolean {
+  // A run from before a rename set up a second resource, under the old name, beside one under the new.
+  if (isDrop(a) && isDrop(b)) return a.run.spelled.workflow !== b.run.spelled.workflow;
+  if (!isDrop(a) && !isDrop(b)) return false;
+  const [drop, other] = isDrop(a) ? [a, b] : [b, a];
+  // A run that takes no slot was let in before the resource existed.
+  const header = other.run.told.versions.at(-1)?.run;
+  const since = drop.run.told.versions.at(-1)?.run.owned?.from ?? 0;
+  return header?.concurrency === "allow" && (header.startedAt ?? NEVER) <= since + 2 * MAX_SKEW_MS;
 }

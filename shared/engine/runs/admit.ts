@@ -40,8 +40,12 @@ export async function admit(ports: Ports, run: Run, seen: readonly SeenSlot[]): 
   const mode = run.teardownOnly ? "teardown" : run.concurrency;
   const family = seen.map(({ on }) => on);
   let slots = seen;
+  const giveWayTo = async (newer: Link): Promise<Admission> => ({
+    kind: "interrupted",
+    header: await postMail(ports, run, [replacedBy(newer, now)]),
+  });
   const later = run.teardownOnly ? undefined : laterOnKey(run, slots);
-  if (later) return { kind: "interrupted", header: await postMail(ports, run, [replacedBy(later, now)]) };
+  if (later) return giveWayTo(later);
   const behind = ({ id }: Link): Admission => decided(run.teardownOnly ? withoutItsKey(run) : { blockedBy: id });
   if (run.concurrency === "allow") {
     const owner = await ownerInTheWay(ports, run, slots);
@@ -49,13 +53,16 @@ export async function admit(ports: Ports, run: Run, seen: readonly SeenSlot[]): 
   }
   if (mode === "replace") {
     slots = await forAll(slots, async ({ on, stored }) => ({ on, stored: await raiseNewest(ports, on, me, stored) }));
+    // A newer run of a release with another mode may have taken the slot since it was read.
+    const overtaker = laterOnKey(run, slots);
+    if (overtaker) return giveWayTo(overtaker);
     const values = slots.map(({ stored }) => ({ newest: me, ...stored?.value }));
     // Cancel the holder on behalf of the newest run. An older run does so too, in case the newest crashed first.
     for (const { holder, newest } of values) {
       if (holder && holder.id !== newest.id && holder.id !== me.id) await replace(ports, run, holder, newest);
     }
     const newer = values.find(({ newest }) => !same(newest, me))?.newest;
-    if (newer) return { kind: "interrupted", header: await postMail(ports, run, [replacedBy(newer, now)]) };
+    if (newer) return giveWayTo(newer);
   }
   if (slots.some(({ stored }) => same(stored?.value.holder, me))) return decided(admitted);
 
