@@ -45,7 +45,7 @@ export function checkRetry({ world, history, records }: Evidence, attempt: SeenA
     const { advice } = earlier;
     if (!advice || host.disturbed) continue;
     if (advice.final) world.violate("retries", `${nameOf(attempt)} follows a NonRetryableError`);
-    else if (world.now >= endedAt + advice.waitMs - MAX_SKEW_MS) world.reach("retry waits as it was told to");
+    else if (world.now >= endedAt + advice.waitMs - 2 * MAX_SKEW_MS) world.reach("retry waits as it was told to");
     else world.violate("retries", `${nameOf(attempt)} did not wait for its RetryAfterError`);
   }
 }

@@ -31,9 +31,9 @@ export interface Answer {
 /** For how long after a deploy a function may still be the old one. */
 export const ROLLOUT = 5 * SECOND;
 
-/** More than this in one simulation is a loop, apart from what sweeps and renewals take each day. */
+/** More than this in one simulation is a loop, apart from what sweeps and renewals take for each run each day. */
 const MAX_INVOCATIONS = 10_000;
-const PER_DAY = 50;
+const PER_DAY = 20;
 
 interface Process {
   invocation: Invocation;
@@ -107,7 +107,10 @@ export class Platform {
     handler: (ports: Ports, invocation: Invocation) => Promise<unknown>,
   ): Promise<Answer> {
     const world = this.#world;
-    if (++this.#invocations - this.#excused > MAX_INVOCATIONS + (PER_DAY * (world.now - EPOCH)) / DAY)
+    if (
+      ++this.#invocations - this.#excused >
+      MAX_INVOCATIONS + (PER_DAY * this.#history.runs.size * (world.now - EPOCH)) / DAY
+    )
       world.violate("G8", "the functions keep calling one another");
     const invocation = new Invocation(world, kind, this.#invocations);
     const ports = this.#portsOf(invocation);

@@ -78,9 +78,10 @@ export function previews(evidence: Evidence): SeenAttempt[] {
 
 /** Two cases in which a deploy has left runs on one key that cannot know of each other. */
 export function mayOverlap(a: SeenAttempt, b: SeenAttempt): boolean {
-  // A run from before a rename set up a second resource, under the old name, beside one under the new.
-  if (isDrop(a) && isDrop(b)) return a.run.spelled.workflow !== b.run.spelled.workflow;
   if (!isDrop(a) && !isDrop(b)) return false;
+  // A function from before a rename set up a second resource, under the old name, beside one under the new.
+  const [first, second] = [a, b].map(({ run }) => run.told.versions.at(-1)?.run.owned?.id);
+  if (a.run.spelled.workflow !== b.run.spelled.workflow && first && second && first !== second) return true;
   const [drop, other] = isDrop(a) ? [a, b] : [b, a];
   // A run that takes no slot was let in before the resource existed.
   const header = other.run.told.versions.at(-1)?.run;
