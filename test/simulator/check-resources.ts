@@ -83,6 +83,8 @@ function checkDrop(evidence: Evidence, attempt: SeenAttempt): void {
   // A drop holds the key between its attempts too. Only its failure, which is a leak, lets another run in.
   const previous = run.work.findLast((work) => work.attempt.spec.id === spec.id || buildsPreview(work.attempt));
   if (!previous || !isDrop(previous.attempt)) return;
+  // A clear has since made the run the owner of a new resource, though its setup never began.
+  if (records.runAtClaim(previous.attempt.facts.executorId)?.resource?.id !== header?.resource?.id) return;
   const between = runsOnKey(history, run)
     .flatMap((other) => (other === run ? [] : other.work))
     .find((work) => work.startedAt > previous.startedAt && !wasForced(evidence, work.attempt));

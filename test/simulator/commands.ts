@@ -48,7 +48,8 @@ function reachedFrom(
     size = reached.size;
     for (const teardown of tasks.filter(({ teardownOf }) => teardownOf)) {
       const users = all().filter((id) => isInScope(workflow, teardown, id));
-      if (users.length === 0 && !reached.has(teardown.id)) continue;
+      const follows = teardown.after.some((id) => all().includes(id));
+      if (users.length === 0 && !follows && !reached.has(teardown.id)) continue;
       reached.add(teardown.id);
       reachAfter(teardown.id);
       if (users.length === 0 || !hasBegun(teardown)) continue;

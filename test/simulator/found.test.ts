@@ -18,7 +18,7 @@ import { askForReview } from "../../shared/engine/runs/review.ts";
 import { visitHints } from "../../shared/engine/send-hints.ts";
 import { readLinks, writeLink } from "../../shared/engine/store/keys.ts";
 import { read } from "../../shared/engine/store/records.ts";
-import { postMail, readHeader, runKey } from "../../shared/engine/store/runs.ts";
+import { postMail, readHeader, runKey, swapHeader } from "../../shared/engine/store/runs.ts";
 import { slotPlace } from "../../shared/engine/store/slots.ts";
 import { listLeaks } from "../../shared/engine/views/records.ts";
 import { listResources } from "../../shared/engine/views/resources.ts";
@@ -581,4 +581,34 @@ it("lets no older run replace one that took the slot, under another release's mo
   expect(await stack.answer(admit(stack.ports, older, seenEmpty))).toMatchObject({ kind: "interrupted" });
   await stack.pass(5 * SECOND);
   expect(stack.runs()[0].stop).toBeUndefined();
+});
+
+it("loses no cancel that is posted between a swap and the SDK's repeat of it", async () => {
+  const flow = workflow("flow");
+  flow.sleep("serve", { for: "1d" });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+  const id = await machine.act(() => startRun(ports, "flow", {}, "test"));
+  const seen = await readHeader(ports, id);
+  const cancel = { kind: "cancel", cause: "operator", actor: "test", at: EPOCH, targets: WHOLE_RUN } as const;
+  async function put(item, expected) {
+    await ports.runs.put(item, expected);
+    await postMail(ports, seen.run, [cancel]);
+    return ports.runs.put(item, expected);
+  }
+  const { won, header } = await swapHeader({ ...ports, runs: { ...ports.runs, put } }, seen.run, seen);
+  expect(won).toBe(true);
+  expect(await swapHeader(ports, header.run, header)).toMatchObject({ won: false, header: { hasMail: true } });
+});
+
+it("is not overdue for its timeout while a reopened run only waits for its earlier callback", async () => {
+  const flow = workflow("flow", { timeout: "1s", onSuccess: () => Promise.reject(new Error("later")) });
+  flow.task("only", { run() {} });
+  const machine = machineOf(flow);
+  const id = await machine.act(() => startRun(machine.ports, "flow", {}, "test"));
+  await machine.act(() => clearTask(machine.ports, id, { task: "only" }, "test"));
+  await machine.advance(10 * SECOND);
+  const { run } = await readHeader(machine.ports, id);
+  expect(run.outcome).toBeUndefined();
+  expect(run.dueAt).toBeGreaterThan(machine.ports.clock.now());
 });

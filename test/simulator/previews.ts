@@ -76,15 +76,23 @@ export function previews(evidence: Evidence): SeenAttempt[] {
   return firsts.flatMap((run) => previewOn(evidence, run) ?? []);
 }
 
-/** Two cases in which a deploy has left runs on one key that cannot know of each other. */
+/** A drop does not wait for a run that takes no slot, if that was let in before the resource existed. */
 export function mayOverlap(a: SeenAttempt, b: SeenAttempt): boolean {
-  if (!isDrop(a) && !isDrop(b)) return false;
-  // A function from before a rename set up a second resource, under the old name, beside one under the new.
-  const [first, second] = [a, b].map(({ run }) => run.told.versions.at(-1)?.run.owned?.id);
-  if (a.run.spelled.workflow !== b.run.spelled.workflow && first && second && first !== second) return true;
-  const [drop, other] = isDrop(a) ? [a, b] : [b, a];
-  // A run that takes no slot was let in before the resource existed.
-  const header = other.run.told.versions.at(-1)?.run;
-  const since = drop.run.told.versions.at(-1)?.run.owned?.from ?? 0;
-  return header?.concurrency === "allow" && (header.startedAt ?? NEVER) <= since + 2 * MAX_SKEW_MS;
+  if (isDrop(a) === isDrop(b)) return false;
+  const [drop, other] = (isDrop(a) ? [a, b] : [b, a]).map(({ run }) => run.told.versions.at(-1)?.run);
+  return other?.concurrency === "allow" && (other.startedAt ?? NEVER) <= (drop?.owned?.from ?? 0) + 2 * MAX_SKEW_MS;
+}
+
+/** Whether a function from before a rename has set up a second resource on a key, under the old name. */
+export function hasTwoResources(history: History): boolean {
+  const runs = [...history.runs.values()];
+  const ownedBy = ({ told }: SeenRun) => told.versions.flatMap(({ run }) => run.owned ?? []);
+  const ownAtOnce = (a: SeenRun, b: SeenRun): boolean =>
+    ownedBy(a).some((mine) => {
+      const last = ownedBy(a).findLast(({ id }) => id === mine.id);
+      return ownedBy(b).some(({ id, from }) => id !== mine.id && from >= mine.from && from < (last?.until ?? NEVER));
+    });
+  return runs.some((a) =>
+    runs.some((b) => shareKey(a, b) && a.spelled.workflow !== b.spelled.workflow && ownAtOnce(a, b)),
+  );
 }

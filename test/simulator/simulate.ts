@@ -16,6 +16,7 @@ import { History } from "./history.ts";
 import { RemoteJobs } from "./jobs.ts";
 import { noteHeld, noteItem } from "./mechanisms.ts";
 import { Platform, ROLLOUT } from "./platform.ts";
+import { hasTwoResources } from "./previews.ts";
 import { Records } from "./records.ts";
 import type { Situation } from "./situations.ts";
 import { SimulatedTable } from "./storage.ts";
@@ -64,6 +65,7 @@ function assemble(world: World): Simulation {
   const history = new History();
   const records = new Records(world, history, tables.runs);
   const evidence = { world, history, records };
+  world.isExcused = (rule) => (rule === "G11" || rule === "concurrency") && hasTwoResources(history);
   const platform = new Platform(world, history, tables);
   const witness = new Witness(evidence);
   const stage = { world, witness, jobs: new RemoteJobs(world, witness) };

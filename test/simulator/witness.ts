@@ -60,6 +60,10 @@ export class Witness {
     };
     const caller = this.attempt(facts, history.releases.find((one) => one.id === release) as Release);
     if (!caller.child) history.addChild(child.id, child.workflow, caller);
+    // A clear of its teardown can turn a failed child into a success before the call has seen it fail.
+    const isMended =
+      child.generation > 0 && child.outcome?.state === "success" && !this.#evidence.records.attempt(id)?.end;
+    for (const work of isMended ? caller.work : []) work.succeeded = true;
     if (child.generation > 0) return;
     if (child.startedAt !== undefined && caller.work.length === 0) this.begins(caller, "child", ENGINE);
     const [work] = caller.work;

@@ -39,6 +39,8 @@ export class World {
   faults: Faults = NO_FAULTS;
   violation: Violation | undefined;
   calls = 0;
+  /** Asked before a violation is recorded. */
+  isExcused: (rule: Rule) => boolean = () => false;
   onReach: (situation: Situation) => void = () => {};
 
   constructor(seed: number, tracing: boolean) {
@@ -68,7 +70,7 @@ export class World {
 
   /** The first violation ends the simulation. */
   violate(rule: Rule, message: string): void {
-    if (this.violation) return;
+    if (this.violation || this.isExcused(rule)) return;
     this.log?.("VIOLATION", `${rule}: ${message}`);
     this.violation = { rule, message };
   }

@@ -84,16 +84,17 @@ export function swapOf<T>(ports: Basics, place: Place<T>, value: T, rev: number)
 
 export interface Committed {
   readonly won: boolean;
-  /** The first swap's item if they were won, and otherwise the item that was in the way. */
+  /** The first swap's item as it was written if they were won, and otherwise the item that was in the way. */
   readonly current: Item | undefined;
 }
 
 /** Writes the swaps, all or none. */
 export async function commit(table: Table, first: Swap, ...rest: readonly Swap[]): Promise<Committed> {
   const result = await (rest.length === 0 ? table.put(first.item, first.expect) : table.putAll([first, ...rest]));
-  if (result.kind === "written") return { won: true, current: first.item };
-  // The SDK repeats a write whose answer was lost, and the repeat then fails against the write itself.
-  return { won: result.current?.nonce === first.item.nonce, current: result.current };
+  // The SDK repeats a write whose answer was lost, and the repeat then fails against the write itself. Mail may have
+  // raised the item's revision since, and the winner must not take that one for its own.
+  const won = result.kind === "written" || result.current?.nonce === first.item.nonce;
+  return { won, current: won ? first.item : result.current };
 }
 
 /**

@@ -46,7 +46,8 @@ export function plan(
 
 function deadlineOf(run: Run, workflow: WorkflowSpec): number | undefined {
   if (run.stop || run.outcome || run.startedAt === undefined || workflow.timeoutMs === undefined) return undefined;
-  return run.startedAt + workflow.timeoutMs;
+  // A reopened run that has done its work may still be waiting for its earlier callback.
+  return allTasksEnded(run, workflow) ? undefined : run.startedAt + workflow.timeoutMs;
 }
 
 function allTasksEnded(run: Run, workflow: WorkflowSpec): boolean {
@@ -55,7 +56,7 @@ function allTasksEnded(run: Run, workflow: WorkflowSpec): boolean {
 
 function stopIfLate(run: Run, workflow: WorkflowSpec, now: number): Run {
   const deadline = deadlineOf(run, workflow);
-  if (deadline === undefined || now < deadline || allTasksEnded(run, workflow)) return run;
+  if (deadline === undefined || now < deadline) return run;
   return { ...run, stop: { reason: "timed_out", note: "Stopped at the workflow's timeout", at: now } };
 }
 
