@@ -177,7 +177,7 @@ export function checkNoPlaceLost({ world, history }: Evidence, limits: readonly 
     for (const { run, task } of holders) world.violate("G12", `${run}/${task} never gives back its place of ${name}`);
     // A step that thaws after its run has left the line can join it again, and then crash. The next to serve the limit removes it.
     if (
-      world.reached.has("freeze before a call") &&
+      [...world.reached].some((name) => name.startsWith("freeze")) &&
       holders.length === 0 &&
       waiting.every(({ run }) => history.run(run).told.versions.at(-1)?.run.outcome)
     )

@@ -56,9 +56,10 @@ export function checkAlarm({ world, history }: Evidence, reading: Reading | unde
       const facts = { taskId: unit.task, item: unit.item, attempt: cell.attempt };
       // It is not free to start while it waits for a limit, or for a leak on its resource.
       const { versions } = run.told;
-      const waited = versions.findLastIndex((version) =>
-        ["limit", "leak"].includes(cellOf(version.run, unit)?.needs ?? ""),
-      );
+      const waited = versions.findLastIndex((version) => {
+        const needs = cellOf(version.run, unit)?.needs;
+        return needs === "check" ? !cell.needs : needs !== undefined;
+      });
       const freeAt = Math.max(run.told.queuedAt(facts), versions[waited + 1]?.at ?? NEVER);
       if (history.hasSeen(run, facts) || world.now < freeAt + OVERDUE + margin) continue;
       if (reading && reading.at > world.now - margin) world.reach("unclaimed work raises the alarm");

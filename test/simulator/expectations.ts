@@ -112,7 +112,12 @@ function surelyCancels(release: Release, delivery: Delivery, run: SeenRun, task:
   const deployed = findIn(release, run.workflow);
   if (knowsName(release, run)) return cancels(deployed, delivery, task);
   // A function that still has the workflow can create its run just after a newer one has applied the cancel.
-  const wasThere = run.told.versions.some(({ at, run }) => at < delivery.firstTriedAt && run.phase !== "unscreened");
+  // Or it can reopen the run, for a clear that was under way all that time.
+  const wasThere =
+    run.told.versions.some(({ at, run }) => at < delivery.firstTriedAt && run.phase !== "unscreened") &&
+    !reopeningsOf(run).some(
+      ({ issuedAt, overAt }) => issuedAt < delivery.firstTriedAt && overAt > delivery.firstTriedAt,
+    );
   return (
     (wasThere || cancels(deployed, delivery, task)) && run.told.workflows().every((own) => cancels(own, delivery, task))
   );
@@ -154,6 +159,10 @@ export function mustCancel(
     ...redatingsOf(run),
     ...(task === undefined ? [] : clearsOf(run, 0, task).filter(({ force }) => force)),
   ];
+  // A task that a move to another release brings in is not cancelled by what came before the move.
+  const hadTask = ({ firstTriedAt }: Delivery): boolean =>
+    task === undefined ||
+    run.told.versions.some(({ at, run }, n) => (n === 0 || at < firstTriedAt) && run.tasks.has(task));
   return history.deliveries.filter(
     (delivery) =>
       delivery.acknowledgedAt !== NEVER &&
@@ -161,6 +170,7 @@ export function mustCancel(
       mustPrecede(run.position, delivery) &&
       clears.every((clear) => clear.overAt + MAX_SKEW_MS < delivery.earliest) &&
       knowsSpelling(delivery, run) &&
+      hadTask(delivery) &&
       (delivery.firstReleases.every((release) => surelyCancels(release, delivery, run, task)) ||
         (repeats &&
           delivery.answeredBy.some(

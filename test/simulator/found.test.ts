@@ -15,6 +15,7 @@ import { admit } from "../../shared/engine/runs/admit.ts";
 import { advance } from "../../shared/engine/runs/advance.ts";
 import { withNewPass } from "../../shared/engine/runs/find-delivery.ts";
 import { askForReview } from "../../shared/engine/runs/review.ts";
+import { completeClaim } from "../../shared/engine/runs/take-over.ts";
 import { visitHints } from "../../shared/engine/send-hints.ts";
 import { readLinks, writeLink } from "../../shared/engine/store/keys.ts";
 import { read } from "../../shared/engine/store/records.ts";
@@ -611,4 +612,20 @@ it("is not overdue for its timeout while a reopened run only waits for its earli
   const { run } = await readHeader(machine.ports, id);
   expect(run.outcome).toBeUndefined();
   expect(run.dueAt).toBeGreaterThan(machine.ports.clock.now());
+});
+
+it("keeps a failed drop's leak open when a step from the time of the takeover thaws", async () => {
+  const flow = workflow("flow", { inputKey: "{key}" });
+  const up = flow.task("up", { run() {} });
+  flow.task("down", { teardownOf: up, keepFor: "1m", retries: 0, run: () => Promise.reject(new Error("no")) });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+  const id = await machine.act(() => startRun(ports, "flow", { input: { key: "a" } }, "test"));
+  await machine.act(() => clearTask(ports, id, { task: "up" }, "test"));
+  const { run } = await readHeader(ports, id);
+  await machine.advance(5 * MINUTE);
+
+  const claiming = { ...run, resource: { stage: "claiming", claimedFor: 2, generation: 1, drops: 0 } };
+  await machine.act(() => completeClaim(ports, claiming, ports.deployed.manifest.workflows[0]));
+  expect((await listLeaks(ports, { status: "open", limit: 10 })).items).toMatchObject([{ task: "down" }]);
 });

@@ -112,10 +112,12 @@ async function dropIfDue({ ports, run, workflow, own, teardown, slot, resource }
 /** The teardown's leak is on record by now. The key is free again, so that a later run can take the resource over. */
 async function recordFailedDrop(owned: Owned): Promise<Run> {
   const { ports, run, own, slot } = owned;
-  await reviseOwned(ports, run, slot, (current) =>
-    current.stage === "dropping" && current.drops === own.drops ? { ...current, stage: "leaked" } : current,
-  );
-  await wakeWaiting(ports, run, slot.value);
+  let latest = slot.value;
+  await reviseOwned(ports, run, slot, (current, seen) => {
+    latest = seen;
+    return current.stage === "dropping" && current.drops === own.drops ? { ...current, stage: "leaked" } : current;
+  });
+  await wakeWaiting(ports, run, latest);
   return awaitResolution(owned);
 }
 
@@ -129,14 +131,17 @@ async function remove({ ports, run, workflow, own, slot }: Owned): Promise<Run> 
   const open = await readOpenLeaks(ports, leakIdsOf(run, Object.values(keptOf(workflow) ?? {})));
   const ids = open.filter((leak) => !isOfCleanup(leak)).map(({ id }) => id);
   const leaks = ids.length > 0 ? ids : undefined;
-  const stored = await revise(ports, slotPlace(ports, run), slot, (current) =>
-    current && isOwnedBy(run, current.resource) ? { ...current, resource: undefined, leaks } : current,
-  );
+  let latest = slot.value;
+  const stored = await revise(ports, slotPlace(ports, run), slot, (current) => {
+    latest = current ?? latest;
+    return current && isOwnedBy(run, current.resource) ? { ...current, resource: undefined, leaks } : current;
+  });
   const after = stored?.value.resource;
-  await wakeWaiting(ports, run, slot.value);
+  await wakeWaiting(ports, run, latest);
   return letGo(run, workflow, after && after.id === own.id ? "taken_over" : "removed", ports.clock.now());
 }
 
+/** The slot must be as the swap that ended the drop found it, since a run can join those who wait at any moment. */
 function wakeWaiting(ports: Ports, run: Run, { newest, resource }: Slot): Promise<void> {
   const waiting = new Set([newest?.id, ...(resource?.waiters ?? [])]);
   const ids = [...waiting].filter((id) => id !== undefined).filter((id) => id !== run.id);

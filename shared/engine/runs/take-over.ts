@@ -19,7 +19,7 @@ import { renewValue } from "../store/blobs.ts";
 import { digest, leakIdsOf } from "../store/ids.ts";
 import { linkOf, writeOwnerLink } from "../store/keys.ts";
 import { readOpenLeaks } from "../store/leaks.ts";
-import { commit, contention, MAX_SWAPS, type Swap, swapOf } from "../store/records.ts";
+import { commit, contention, MAX_SWAPS, read, type Swap, swapOf } from "../store/records.ts";
 import { loadWorkflow } from "../store/releases.ts";
 import { readHeader } from "../store/runs.ts";
 import { slotPlace } from "../store/slots.ts";
@@ -62,7 +62,10 @@ export async function completeClaim(ports: Ports, run: Run, workflow: WorkflowSp
     const failedDrops = (await leaksOfOwner(ports, former)).filter(
       (leak) => isOfCleanup(leak) && leak.attempt.run === former,
     );
-    await forAll(failedDrops, (leak) => closeLeak(ports, leak, `run ${run.id}`, run.id));
+    // A slow step can get here long after the takeover, and must not resolve a drop that has failed since.
+    const current = failedDrops.length > 0 ? (await read(slotPlace(ports, run)))?.value.resource : undefined;
+    const isStillOurs = current?.owner.id === run.id && current.stage === "up";
+    await forAll(isStillOurs ? failedDrops : [], (leak) => closeLeak(ports, leak, `run ${run.id}`, run.id));
     if (former !== run.id) await askForReview(ports, former);
   });
   if (place && place.id !== placeOfSetup(run, setup)?.id) {
