@@ -629,3 +629,22 @@ it("keeps a failed drop's leak open when a step from the time of the takeover th
   await machine.act(() => completeClaim(ports, claiming, ports.deployed.manifest.workflows[0]));
   expect((await listLeaks(ports, { status: "open", limit: 10 })).items).toMatchObject([{ task: "down" }]);
 });
+
+it("makes no owner of a reopened run when a claim from its earlier generation thaws", async () => {
+  const flow = workflow("flow", { inputKey: "{key}" });
+  const up = flow.task("up", { after: [flow.sleep("quiet", { for: "1m" })], run() {} });
+  flow.task("down", { teardownOf: up, keepFor: "1m", run() {} });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+  const start = () => machine.act(() => startRun(ports, "flow", { input: { key: "a" } }, "test"));
+  const id = await start();
+  await machine.advance(5 * MINUTE);
+  const { run } = await readHeader(ports, id);
+  await start();
+  await machine.advance(5 * MINUTE);
+  await machine.act(() => clearTask(ports, id, { task: "quiet", force: true }, "test"));
+
+  const claiming = { ...run, resource: { stage: "claiming", claimedFor: 2, generation: 0, drops: 0 } };
+  await machine.act(() => completeClaim(ports, claiming, ports.deployed.manifest.workflows[0]));
+  expect((await read(slotPlace(ports, run))).value.resource).toBeUndefined();
+});

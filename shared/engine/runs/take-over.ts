@@ -98,7 +98,8 @@ async function swapOwner(
     const slots = await readSlots(ports, family);
     const values = slots.map(({ stored }) => stored?.value ?? {});
     const [own = {}] = values;
-    if (own.holder?.id !== run.id || hasClaimed(own, run.id, progress)) return own.resource;
+    const holdsSlot = own.holder?.id === run.id && own.holder.generation === run.generation;
+    if (!holdsSlot || hasClaimed(own, run.id, progress)) return own.resource;
 
     const id = digest("resource", run.id, run.createdAt, progress).slice(0, 20);
     const fresh = { id, workflow: run.workflow, key: run.key, alone: run.alone, since: ports.clock.now() };

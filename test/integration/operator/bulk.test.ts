@@ -162,9 +162,7 @@ test("a wrong secret and a ping both show, and a flood of refusals is not a floo
   const headers = { "x-hub-signature-256": "sha256=00" };
   const writes = () => system.calls.filter((call) => JSON.stringify(call.input).includes("webhook#other")).length;
   const before = writes();
-  await Promise.all(
-    Array.from({ length: 30 }, () => system.deliver("other", "push", { text: "private" }, { headers })),
-  );
+  for (let sent = 0; sent < 30; sent++) await system.deliver("other", "push", { text: "private" }, { headers });
   expect(writes() - before).toBeLessThan(10);
   await system.deliver("other", "ping", {});
   expect((await json("webhooks")).items[1]).toMatchObject({

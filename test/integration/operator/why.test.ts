@@ -1,6 +1,5 @@
 /** Each answer of `why`, beside what really happened to the run. */
 import { afterAll, describe, expect, it } from "vitest";
-import { deliveryRef } from "../../../shared/engine/store/ids.ts";
 import { keyPartition } from "../../../shared/engine/store/keys.ts";
 import { intercept, pausePoint, pullRequest, startSystem, statesOf, until } from "../../support/system.ts";
 
@@ -23,6 +22,7 @@ wf.sleep("test", { for: "7d", cancelOn: [gh.on("pull_request", { action: "synchr
 export default defineApp({ webhooks: [gh, mirror, guest, unused], workflows: [wf] });`;
 
 const beforeApply = pausePoint();
+const heldKeys = new Set<string>();
 const brokenKeys = new Set<string>();
 
 const system = await startSystem({
@@ -33,17 +33,13 @@ const system = await startSystem({
       ? ports
       : {
           ...ports,
-          inbox: intercept(ports.inbox, {
-            async get(real, key) {
-              if (key.sk.endsWith(deliveryRef("github", "held"))) await beforeApply.here();
-              return real(key);
-            },
-          }),
           runs: intercept(ports.runs, {
-            query: (real, query) =>
-              brokenKeys.has(query.partition) && query.from?.startsWith("link#")
-                ? Promise.reject(new Error("Throttled"))
-                : real(query),
+            async query(real, query) {
+              const isForLinks = query.from?.startsWith("link#");
+              if (isForLinks && heldKeys.has(query.partition)) await beforeApply.here();
+              if (isForLinks && brokenKeys.has(query.partition)) throw new Error("Throttled");
+              return real(query);
+            },
           }),
         },
 });
@@ -193,6 +189,7 @@ describe.concurrent("why", () => {
 describe("why, with the system held or redeployed", () => {
   it("pending: the request is stored and not yet applied", async () => {
     const run = await started(11);
+    heldKeys.add(keyPartition("my-org/web#11"));
     await system.send("github", "pull_request", pullRequest("closed", 11), { deliveryId: "held" });
     await beforeApply.reached;
     await expectUntouched(run, "held", "pending", /is being applied/);
