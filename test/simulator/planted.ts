@@ -34,7 +34,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // `onKill` aborted before its timeout.
   "repeated-cancel-interrupts-on-kill": {
     breaks: "G6",
-    seed: 79,
+    seed: 131,
     edits: [
       { file: "shared/engine/commands/cancel-run.ts", find: "(run.stop && !run.outcome && !force)", put: "false" },
       { file: "shared/model/runs/attempt.ts", find: "const ordered = attempt.stop ?", put: "const ordered = false ?" },
@@ -67,7 +67,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // An attempt that starts twice.
   "claim-in-a-cell-is-overlooked": {
     breaks: "G4",
-    seed: 11,
+    seed: 29,
     edits: [
       { file: "shared/engine/runs/reconcile-attempts.ts", find: "if (claimed) records", put: "if (false) records" },
     ],
@@ -81,7 +81,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // A command that starts in a task which is being replaced.
   "earlier-launch-keeps-its-token": {
     breaks: "G5",
-    seed: 54,
+    seed: 115,
     edits: [
       {
         file: "shared/engine/attempts/remote/launch-container.ts",
@@ -161,7 +161,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // A task that builds on what a teardown has undone.
   "clear-leaves-the-setup-torn-down": {
     breaks: "clear",
-    seed: 1537,
+    seed: 1902,
     edits: [
       {
         file: "shared/model/runs/repeat.ts",
@@ -173,7 +173,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // Work that starts after a close, for a clear that was not forced.
   "every-clear-is-forced": {
     breaks: "clear",
-    seed: 425,
+    seed: 458,
     edits: [
       before(
         "shared/engine/commands/edit-run.ts",
@@ -197,7 +197,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // A preview that is still kept after its close.
   "close-swallowed-during-a-replace": {
     breaks: "G11",
-    seed: 83,
+    seed: 150,
     edits: [
       before(
         "shared/engine/runs/order-drop.ts",
