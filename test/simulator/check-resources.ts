@@ -124,7 +124,8 @@ export async function checkKeptOutput(evidence: Evidence, attempt: SeenAttempt, 
   const mayBeGone = runsOnKey(history, run).some(({ told }) =>
     told.versions.some(({ at, run: { resource } }) => at > since && resource?.stage === "dropping"),
   );
-  const isOfThisDrop = isDrop(attempt) && last?.run === run && lastSetup(evidence, run) === last;
+  const isOwnBuild = last?.run === run && lastSetup(evidence, run) === last;
+  const isOfThisDrop = isDrop(attempt) && isOwnBuild && drops.every((one) => one.run === run);
   const allowed = [...(isGone ? [] : [last?.facts.executorId]), ...(mayBeGone && !isOfThisDrop ? [undefined] : [])];
   // A call gives the output of its child's first task, which may have none.
   if (!allowed.includes(from) && !(from === undefined && last?.child)) {

@@ -16,6 +16,7 @@ import { advance } from "../../shared/engine/runs/advance.ts";
 import { withNewPass } from "../../shared/engine/runs/find-delivery.ts";
 import { askForReview } from "../../shared/engine/runs/review.ts";
 import { completeClaim } from "../../shared/engine/runs/take-over.ts";
+import { noteSkip } from "../../shared/engine/runs/unskip.ts";
 import { visitHints } from "../../shared/engine/send-hints.ts";
 import { readLinks, writeLink } from "../../shared/engine/store/keys.ts";
 import { read } from "../../shared/engine/store/records.ts";
@@ -647,4 +648,23 @@ it("makes no owner of a reopened run when a claim from its earlier generation th
   const claiming = { ...run, resource: { stage: "claiming", claimedFor: 2, generation: 0, drops: 0 } };
   await machine.act(() => completeClaim(ports, claiming, ports.deployed.manifest.workflows[0]));
   expect((await read(slotPlace(ports, run))).value.resource).toBeUndefined();
+});
+
+it("still gives a skipped delivery its new run after a slow step skips another for a holder that is long gone", async () => {
+  const flow = workflow("flow", { on: [gh.on("push")], cancelOn: [gh.on("release")], concurrency: "skip" });
+  flow.sleep("serve", { for: "1d" });
+  const stack = new Stack({ caps: capsFor(10) });
+  stack.deploy(defineApp({ webhooks: [gh], workflows: [flow] }));
+  const { ports } = stack;
+  const start = ports.clock.now();
+  const send = (event, second) =>
+    stack.answer(deliver(ports, event, start + second * SECOND)).then(() => stack.pass(MINUTE));
+  await send("push", 1);
+  await send("push", 3);
+  const skipped = stack.runs().find(({ outcome }) => outcome?.reason === "skipped");
+
+  const seenBefore = [{ on: skipped, stored: { value: { holder: { id: "gone" } } } }];
+  await stack.answer(noteSkip(ports, { ...skipped, id: "0".repeat(20) }, seenBefore, "gone"));
+  await send("release", 2);
+  expect(stack.runs().filter(({ outcome }) => !outcome)).toMatchObject([{ delivery: skipped.delivery }]);
 });

@@ -39,7 +39,20 @@ export function mayDeadlockOldRuns(next: Manifest, releases: readonly Release[])
       ),
     })),
   );
-  return findDeadlock({ ...next, workflows, limits: all.flatMap(({ limits }) => limits ?? []) }) !== undefined;
+  const limits = all.flatMap(({ limits }) => limits ?? []);
+  const inheriting = all.flatMap((old) => old.workflows).map((old) => withPlaceOf(old, next));
+  return [workflows, ...inheriting].some((workflows) => findDeadlock({ ...next, workflows, limits }));
+}
+
+/** A kept resource holds its place while the next run on its key waits for another, as if that run held it. */
+function withPlaceOf(old: WorkflowSpec, { workflows }: Manifest): WorkflowSpec[] {
+  const setupOf = (workflow: WorkflowSpec) => workflow.tasks.find(({ id }) => id === keptIn(workflow)?.teardownOf);
+  const limit = setupOf(old)?.limit;
+  return workflows.map((workflow) => {
+    const setup = setupOf(workflow);
+    if (!limit || !setup?.limit || firstName(workflow.id) !== firstName(old.id)) return workflow;
+    return { ...workflow, tasks: workflow.tasks.map((task) => (task === setup ? { ...task, limit } : task)) };
+  });
 }
 
 /** Makes one of its tasks the setup of a resource, if any can be. `long` outlasts the calm. */

@@ -79,7 +79,7 @@ export async function admit(ports: Ports, run: Run, seen: readonly SeenSlot[]): 
     return won ? decided(admitted) : admit(ports, run, await slotsToAsk(ports, run));
   }
   if (mode !== "skip") return behind(rival);
-  await noteSkip(ports, run, family, rival.id);
+  await noteSkip(ports, run, slots, rival.id);
   return decided({ stop: { reason: "skipped", note: `Skipped because run ${rival.id} was under way`, at: now } });
 }
 

@@ -12,21 +12,24 @@ import type { Ports } from "../ports.ts";
 import { sendHints } from "../send-hints.ts";
 import { readDelivery, recordDecision } from "../store/deliveries.ts";
 import { runId } from "../store/ids.ts";
-import { type Keyed, linkOf, rankOfLink } from "../store/keys.ts";
+import { linkOf, rankOfLink } from "../store/keys.ts";
 import { read, revise } from "../store/records.ts";
 import { loadWorkflow } from "../store/releases.ts";
 import { readHeader, swapHeader } from "../store/runs.ts";
 import { type Slot, slotPlace } from "../store/slots.ts";
+import type { SeenSlot } from "./family.ts";
 
 /** For a run that is about to be skipped. */
-export async function noteSkip(ports: Ports, run: Run, family: readonly Keyed[], holder: string): Promise<void> {
+export async function noteSkip(ports: Ports, run: Run, slots: readonly SeenSlot[], holder: string): Promise<void> {
   if (run.key === undefined || run.startedBy !== "webhook") return;
   const skipped = { run: linkOf(run), holder };
-  await forAll(family, async (on) => {
+  await forAll(slots, async ({ on, stored }) => {
     const place = slotPlace(ports, on);
     await revise(ports, place, await read(place), (slot: Slot = {}) => {
       const isOutdone = slot.skipped?.holder === holder && rankOfLink(slot.skipped.run) >= rankOfLink(skipped.run);
-      return isOutdone ? slot : { ...slot, skipped };
+      // A slow step must not replace the pair of a holder that has come since it read the slot.
+      const isLate = slot.holder?.id !== stored?.value.holder?.id && slot.skipped?.holder === slot.holder?.id;
+      return isOutdone || isLate ? slot : { ...slot, skipped };
     });
   });
 }
