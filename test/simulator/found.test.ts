@@ -668,3 +668,23 @@ it("still gives a skipped delivery its new run after a slow step skips another f
   await send("release", 2);
   expect(stack.runs().filter(({ outcome }) => !outcome)).toMatchObject([{ delivery: skipped.delivery }]);
 });
+
+it("gives the new run to the skipped delivery that replace would call the newest, when only one has a sender's time", async () => {
+  const flow = workflow("flow", { on: [gh.on("push")], cancelOn: [gh.on("release")], concurrency: "skip" });
+  flow.sleep("serve", { for: "1d" });
+  const stack = new Stack({ caps: capsFor(10) });
+  stack.deploy(defineApp({ webhooks: [gh], workflows: [flow] }));
+  const { ports } = stack;
+  const start = ports.clock.now();
+  await stack.answer(deliver(ports, "push", start));
+  await stack.pass(MINUTE);
+  // The sender's time is cut to the second, so it lies before the receipt of the delivery that came first.
+  const second = ports.clock.now();
+  await stack.pass(100);
+  await stack.answer(deliver(ports, "push"));
+  await stack.answer(deliver(ports, "push", second));
+  await stack.pass(MINUTE);
+  await stack.answer(deliver(ports, "release", start + SECOND));
+  await stack.pass(MINUTE);
+  expect(stack.runs().filter(({ outcome }) => !outcome)).toMatchObject([{ position: { sentAt: second } }]);
+});

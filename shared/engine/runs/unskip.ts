@@ -6,13 +6,14 @@
  * run's id comes from the skipped one's, so both may create it.
  */
 import { cameBefore } from "../../model/deliveries/position.ts";
+import { isNewer } from "../../model/runs/newest.ts";
 import { newRun, type Run } from "../../model/runs/run.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
 import { sendHints } from "../send-hints.ts";
 import { readDelivery, recordDecision } from "../store/deliveries.ts";
 import { runId } from "../store/ids.ts";
-import { linkOf, rankOfLink } from "../store/keys.ts";
+import { contenderOf, linkOf } from "../store/keys.ts";
 import { read, revise } from "../store/records.ts";
 import { loadWorkflow } from "../store/releases.ts";
 import { readHeader, swapHeader } from "../store/runs.ts";
@@ -26,7 +27,8 @@ export async function noteSkip(ports: Ports, run: Run, slots: readonly SeenSlot[
   await forAll(slots, async ({ on, stored }) => {
     const place = slotPlace(ports, on);
     await revise(ports, place, await read(place), (slot: Slot = {}) => {
-      const isOutdone = slot.skipped?.holder === holder && rankOfLink(slot.skipped.run) >= rankOfLink(skipped.run);
+      const isOutdone =
+        slot.skipped?.holder === holder && !isNewer(contenderOf(skipped.run), contenderOf(slot.skipped.run), undefined);
       // A slow step must not replace the pair of a holder that has come since it read the slot.
       const isLate = slot.holder?.id !== stored?.value.holder?.id && slot.skipped?.holder === slot.holder?.id;
       return isOutdone || isLate ? slot : { ...slot, skipped };
