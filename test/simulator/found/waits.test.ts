@@ -1,0 +1,58 @@
+/** Faults in waits that the simulator found, each staged by hand. */
+import { defineApp, hmacJson, workflow } from "belay-workflows";
+import { expect, it } from "vitest";
+import { MINUTE, SECOND, Stack } from "../../../bench/load/stack.ts";
+import { startRun } from "../../../shared/engine/commands/start-run.ts";
+import { advance } from "../../../shared/engine/runs/advance.ts";
+import { readHeader } from "../../../shared/engine/store/runs.ts";
+import { readMail } from "../../../shared/model/runs/cancel.ts";
+import { capsFor } from "../../../shared/model/topology.ts";
+import { DAY } from "../timing.ts";
+import { deliver, gh, machineOf, stateOf } from "./support.ts";
+
+it("resumes a wait that was ended by a step that then lost its swap and crashed", async () => {
+  const flow = workflow("flow", { inputKey: "{id}" });
+  flow.wait("merged", { for: [gh.on("ping")], timeout: "7d" });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+  const id = await machine.act(() => startRun(ports, "flow", { input: { id: "a" } }, "test"));
+  const header = await readHeader(ports, id);
+  const stale = { ...header, run: readMail(header.run, [{ kind: "wake", unit: { task: "merged" } }]).run };
+  const put = (item, expected) =>
+    item.sk === "run" ? Promise.reject(new Error("crash")) : ports.runs.put(item, expected);
+
+  await machine.act(async () => {
+    await deliver(ports, "ping");
+    await expect(advance({ ...ports, runs: { ...ports.runs, put } }, stale)).rejects.toThrow("crash");
+  });
+  expect(await stateOf(ports, id, "merged")).toMatchObject({ state: "success" });
+});
+
+it("keeps a delivery past retention for a wait that opens later", async () => {
+  const flow = workflow("flow", { inputKey: "{id}" });
+  const pause = flow.sleep("pause", { for: "20d" });
+  flow.wait("paid", { after: [pause], for: [gh.on("ping")], timeout: "1h" });
+  const machine = machineOf(flow);
+  const ports = Object.assign(machine.ports, { retentionMs: 7 * DAY });
+  const id = await machine.act(() => startRun(ports, "flow", { input: { id: "a" } }, "test"));
+  await machine.act(() => deliver(ports, "ping"));
+  await machine.advance(21 * DAY);
+  expect(await stateOf(ports, id, "paid")).toMatchObject({ state: "success" });
+});
+
+it("times out a wait on a long key, however many steps read for it at once", async () => {
+  const stack = new Stack({ caps: capsFor(1_000), timing: { slice: 2 } });
+  const hook = hmacJson("hook", { keyField: "key" });
+  const flow = workflow("flow", { on: [hook.on("open")] });
+  const nap = flow.sleep("nap", { for: "10s" });
+  flow.wait("wait", { after: [nap], for: [hook.on("ping", { wanted: true })], timeout: "1s" });
+  stack.deploy(defineApp({ webhooks: [hook], workflows: [flow] }));
+  await stack.deliver("open", "a");
+  for (let n = 0; n < 50; n++) await stack.deliver("ping", "a");
+  const [{ id }] = stack.runs();
+  await stack.until(() => stack.runs()[0].tasks.get("wait").state === "waiting", MINUTE);
+
+  // Each hint differs, so that no batch merges them.
+  await stack.ports.queues.send(Array.from({ length: 12 }, (_, at) => ({ kind: "run", run: id, at })));
+  expect(await stack.until(() => stack.hasEnded(id), 20 * SECOND)).toBeLessThan(10 * SECOND);
+});
