@@ -64,7 +64,7 @@ export class RemoteJobs {
       log({ at: host.now(), level: "info", text: "polled" });
       if (++job.polls > LONG_HISTORY) this.#witness.ends(job.work, true);
     }
-    this.#witness.pollBegins(attempt);
+    this.#witness.pollBegins(attempt, host);
     const poll = { at: this.#world.now, endedAt: NEVER };
     attempt.polls.push(poll);
     const hangs = dice.chance(load === "hanging calls" ? 0.7 : 0.005);

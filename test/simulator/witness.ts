@@ -158,8 +158,8 @@ export class Witness {
     checkRemoteStop(this.#evidence, work.attempt, cause);
   }
 
-  pollBegins(attempt: SeenAttempt): void {
-    checkPoll(this.#evidence, attempt);
+  pollBegins(attempt: SeenAttempt, host: Invocation): void {
+    checkPoll(this.#evidence, attempt, host);
   }
 
   killBegins(job: Work, cause: string, host: Invocation): Kill {
