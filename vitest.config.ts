@@ -37,7 +37,10 @@ export default defineConfig({
         },
       },
       // These need more than Node and npm, or more than a minute. Each folder has a script of its own.
-      { extends: true, test: { name: "slow", include: ["test/slow/**/*.test.ts"], testTimeout: 600_000 } },
+      {
+        extends: true,
+        test: { name: "slow", include: ["test/slow/**/*.test.ts"], testTimeout: 600_000, hookTimeout: 600_000 },
+      },
     ],
   },
 });
