@@ -6,7 +6,7 @@ import { reopeningsOf } from "./commands.ts";
 import { mayBeNewer, mayCancel, mayPrecede, rivalsOf } from "./expectations.ts";
 import { MAX_SKEW_MS } from "./faults.ts";
 import { NEVER } from "./history.ts";
-import { SECOND } from "./timing.ts";
+import { RETENTION, SECOND } from "./timing.ts";
 
 /** What the new run may take to appear. */
 const HANDOVER = 5 * SECOND;
@@ -33,6 +33,8 @@ export function checkSkipped({ world, history }: Evidence, skipped: Sighting, si
   const cancel = history.deliveries.find(({ id }) => holder.view.note?.endsWith(`delivery ${id}`));
   const endedAt = timeOf(holder.view.endedAt);
   if (!cancel || !runHasEnded(holder.view.state) || endedAt > world.now - HANDOVER) return;
+  // Retention may have removed the dropped run, and its delivery.
+  if (endedAt > run.position.earliest + RETENTION) return;
   // Only the latest of the dropped runs gets a new one, and an outsider cannot always tell which that is.
   const dropped = [skipped, ...rivals].filter((other) => other.view.note === view.note && other.run.delivery);
   if (dropped.some((other) => other.run.delivery !== cancel && mayPrecede(other.run.position, cancel))) return;
