@@ -25,6 +25,7 @@ import {
   withClaims,
 } from "../../model/runs/limit.ts";
 import { wantsTicket } from "../../model/runs/places.ts";
+import type { Run } from "../../model/runs/run.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
 import { sendHints } from "../send-hints.ts";
@@ -32,6 +33,7 @@ import { readAttempts } from "../store/attempts.ts";
 import { forgetReturn, LIMIT, leaveLine, limitPlace, readLine, readReturns } from "../store/limits.ts";
 import { commit, contention, decode, read, type Stored, swapOf } from "../store/records.ts";
 import { postMail, readHeader } from "../store/runs.ts";
+import { familyOf, readSlots } from "./family.ts";
 
 /** Each round grants at most a slice. What is left after these goes to a hint. */
 const ROUNDS = 3;
@@ -168,7 +170,16 @@ async function tell(ports: Ports, tickets: readonly Ticket[]): Promise<{ headers
     const posted = await postMail(ports, { id: one.run, generation: one.generation }, mail);
     if (posted) headers.push(posted);
     const run = (posted ?? (await readHeader(ports, one.run)))?.run;
-    unwanted.push(...theirs.filter((ticket) => !run || !wantsTicket(run, ticket)).map(({ id }) => id));
+    const spare = theirs.filter((ticket) => !run || !wantsTicket(run, ticket)).map(({ id }) => id);
+    const passedOn = run?.owned && spare.length > 0 ? await placesPassedOn(ports, run) : [];
+    unwanted.push(...spare.filter((id) => !passedOn.includes(id)));
   });
   return { headers, unwanted };
+}
+
+/** A former owner forgets its resource's place once the slot names a new owner, which can be before the limit does. */
+async function placesPassedOn(ports: Ports, run: Run): Promise<string[]> {
+  const slots = await readSlots(ports, await familyOf(ports, run));
+  const resources = slots.flatMap(({ stored }) => stored?.value.resource ?? []);
+  return resources.flatMap(({ owner, place }) => (place && owner.id !== run.id ? place.id : []));
 }

@@ -89,6 +89,21 @@ it("leaves a call its place when a crash has the limit tell it of that place aga
   expect(await site.limits()).toMatchObject([{ holders: before.holders, waiting: [{ key: "second" }] }]);
 });
 
+it("keeps a resource's place when its grant is told again to a former owner, before the limit knows the new one", async () => {
+  const site = new Site();
+  site.deploy(site.workflow({ setup: { limit: limit("one", { max: 1 }) } }));
+  const former = await site.push("a", "first");
+  await site.push("b", "first");
+  await site.push("c", "second");
+  const change = (stored) => {
+    const holders = stored.holders.map((holder) => ({ ...holder, run: former }));
+    return { ...stored, holders, untold: holders };
+  };
+  await site.ask(serveLimit, "one", { change });
+  await site.stack.pass(MINUTE);
+  expect(site.most).toBe(1);
+});
+
 it("gives back a call's place once its child's failed teardown has been retried with success", async () => {
   let isBroken = true;
   const child = workflow("child");
