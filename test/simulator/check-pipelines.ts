@@ -23,10 +23,10 @@ export function checkChildEnd(evidence: Evidence, child: SeenRun): void {
 /** Only a stop order, or the task's timeout, lets a job be polled after a `NonRetryableError` or before a `RetryAfterError`'s time. */
 export function checkPoll({ world, records }: Evidence, attempt: SeenAttempt, host: Invocation): void {
   const { at = 0, waitMs = NEVER, to } = attempt.pollAdvice.at(-1) ?? {};
-  const { stop, end, startedAt = 0 } = records.attempt(attempt.facts.executorId) ?? {};
+  const { stop, end, lease, startedAt = 0 } = records.attempt(attempt.facts.executorId) ?? {};
   if (!to || to.disturbed || stop || end) return;
   // A poller that was frozen on its way to a poll makes it when it thaws, after its successor's.
-  if (host.disturbed && records.attempt(attempt.facts.executorId)?.lease?.owner !== host.name) return;
+  if (host.disturbed && lease?.owner !== host.name) return;
   const timesOutAt = startedAt + (attempt.spec.timeoutMs ?? NEVER);
   if (world.now >= Math.min(at + waitMs, timesOutAt) - 2 * MAX_SKEW_MS) world.reach("poll waits as it was told to");
   else world.violate("retries", `${nameOf(attempt)} is polled ${world.now - at} ms after its poll's advice`);

@@ -1,4 +1,5 @@
 import { findHeir, namesOf } from "../../model/app/manifest.ts";
+import type { Resource } from "../../model/runs/resource.ts";
 import type { Run } from "../../model/runs/run.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
@@ -25,4 +26,8 @@ export interface SeenSlot {
 /** A run needs the slot under each of its workflow's names, because a run of an older release knows only some of them. */
 export function readSlots(ports: Ports, family: readonly Keyed[]): Promise<SeenSlot[]> {
   return forAll(family, async (on) => ({ on, stored: await read(slotPlace(ports, on)) }));
+}
+
+export function resourcesIn(slots: readonly SeenSlot[]): Resource[] {
+  return slots.flatMap(({ stored }) => stored?.value.resource ?? []);
 }

@@ -2,11 +2,11 @@
 import type { Link } from "../../model/runs/resource.ts";
 import type { Run } from "../../model/runs/run.ts";
 import type { Ports } from "../ports.ts";
-import type { SeenSlot } from "./family.ts";
+import { resourcesIn, type SeenSlot } from "./family.ts";
 import { orderDrop } from "./order-drop.ts";
 
 export function ownersIn(slots: readonly SeenSlot[]): Link[] {
-  return slots.flatMap(({ stored }) => stored?.value.resource?.owner ?? []);
+  return resourcesIn(slots).map(({ owner }) => owner);
 }
 
 /**

@@ -33,7 +33,7 @@ import { readAttempts } from "../store/attempts.ts";
 import { forgetReturn, LIMIT, leaveLine, limitPlace, readLine, readReturns } from "../store/limits.ts";
 import { commit, contention, decode, read, type Stored, swapOf } from "../store/records.ts";
 import { postMail, readHeader } from "../store/runs.ts";
-import { familyOf, readSlots } from "./family.ts";
+import { familyOf, readSlots, resourcesIn } from "./family.ts";
 
 /** Each round grants at most a slice. What is left after these goes to a hint. */
 const ROUNDS = 3;
@@ -180,6 +180,6 @@ async function tell(ports: Ports, tickets: readonly Ticket[]): Promise<{ headers
 /** A former owner forgets its resource's place once the slot names a new owner, which can be before the limit does. */
 async function placesPassedOn(ports: Ports, run: Run): Promise<string[]> {
   const slots = await readSlots(ports, await familyOf(ports, run));
-  const resources = slots.flatMap(({ stored }) => stored?.value.resource ?? []);
+  const resources = resourcesIn(slots);
   return resources.flatMap(({ owner, place }) => (place && owner.id !== run.id ? place.id : []));
 }

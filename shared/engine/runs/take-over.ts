@@ -23,7 +23,7 @@ import { commit, contention, MAX_SWAPS, read, type Swap, swapOf } from "../store
 import { loadWorkflow } from "../store/releases.ts";
 import { readHeader } from "../store/runs.ts";
 import { slotPlace } from "../store/slots.ts";
-import { familyOf, readSlots } from "./family.ts";
+import { familyOf, readSlots, resourcesIn } from "./family.ts";
 import { askForReview, closeLeak } from "./review.ts";
 import { serveLimit } from "./serve-limit.ts";
 
@@ -37,7 +37,7 @@ export async function leaksOfOwner(ports: Ports, id: string): Promise<Leak[]> {
 /** What a run must know before it claims: the resources on its key, and any leaked work of those or of removed ones. */
 export async function surveyKey(ports: Ports, run: Run): Promise<{ resources: Resource[]; leak?: Leak }> {
   const slots = await readSlots(ports, await familyOf(ports, run));
-  const resources = slots.flatMap(({ stored }) => stored?.value.resource ?? []);
+  const resources = resourcesIn(slots);
   const leaks = await forAll(resources, ({ owner }) => leaksOfOwner(ports, owner.id));
   const left = await readOpenLeaks(
     ports,

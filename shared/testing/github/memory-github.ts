@@ -1,6 +1,8 @@
 /** A model of the part of GitHub that Belay uses. The test kit calls it in memory, and Belay's own tests also over HTTP. */
+
 import type { Clock } from "../../engine/ports.ts";
 import { valueAt } from "../../model/deliveries/paths.ts";
+import { isoSeconds } from "../../model/deliveries/samples/sample.ts";
 import type { Response } from "../../model/github/reply.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../model/json.ts";
 
@@ -113,7 +115,7 @@ export class MemoryGitHub implements TestGitHub {
     const pull = this.pulls.get(key);
     if (!pull)
       throw new Error(`No pull request ${key} has been delivered. There are: ${[...this.pulls.keys()].join(", ")}.`);
-    const at = new Date(this.clock.now()).toISOString().replace(/\.\d+Z$/, "Z");
+    const at = isoSeconds(this.clock.now());
     this.pulls.set(key, { ...pull, state: "closed", closed_at: at, updated_at: at });
   }
 

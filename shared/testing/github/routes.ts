@@ -1,5 +1,7 @@
 /** The routes of the GitHub in memory. Like the real one, it deduplicates nothing. */
+
 import { valueAt } from "../../model/deliveries/paths.ts";
+import { isoSeconds } from "../../model/deliveries/samples/sample.ts";
 import type { Response } from "../../model/github/reply.ts";
 import type { Json, JsonObject } from "../../model/json.ts";
 import type { ApiCall, Check, Comment, Deployment, MemoryGitHub } from "./memory-github.ts";
@@ -162,7 +164,7 @@ const ROUTES: Readonly<Record<string, Handler>> = {
       event,
       redelivery: isRedelivery,
       status_code: status,
-      delivered_at: new Date(at).toISOString().replace(/\.\d+Z$/, "Z"),
+      delivered_at: isoSeconds(at),
     }));
     return page(rows, call, "cursor");
   },
