@@ -16,7 +16,7 @@ const QUIET = [
   "--disable-sync",
 ];
 
-const PATIENCE_MS = 45_000;
+export const PATIENCE_MS = 45_000;
 
 function findChromium(): string {
   const folders = (process.env.PATH ?? "").split(delimiter);

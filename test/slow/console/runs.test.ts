@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { pullRequest, taskOf } from "../../support/system.ts";
-import { act, button, heading, node, panel, rows, shows, useConsole } from "./browser.ts";
+import { act, button, heading, node, PATIENCE_MS, panel, rows, shows, useConsole } from "./browser.ts";
 
 const world = useConsole();
 
@@ -35,6 +35,21 @@ describe("the list of runs", () => {
     await page.getByRole("link", { name: "Show all runs" }).click();
     await page.getByLabel("State").selectOption("failed");
     await shows(rows(page), /^\S+ Failed flaky .* A task failed$/);
+  });
+
+  it("builds on a change of address that the browser has yet to announce", async () => {
+    const page = await world.open("/runs?workflow=quick&key=nothing");
+    // All in one turn of the page's event loop, so that no `hashchange` comes between.
+    await page.getByRole("link", { name: "Show all runs" }).evaluate((link) => {
+      link.click();
+      const state = document.querySelector("select[aria-label=State]");
+      state.value = "failed";
+      state.dispatchEvent(new Event("change"));
+      const key = document.querySelector("input[aria-label=Key]");
+      key.value = "nobody";
+      key.form.requestSubmit();
+    });
+    await expect.poll(() => new URL(page.url()).hash, { timeout: PATIENCE_MS }).toBe("#/runs?state=failed&key=nobody");
   });
 });
 

@@ -27,9 +27,9 @@ export function hrefOf(segments: readonly string[], query?: Query): string {
   return urlOf(`#/${segments.map(encodeURIComponent).join("/")}`, query);
 }
 
-/** This page, with some of its query changed. */
+/** This page, with some of its query changed. It reads the address, because `hashchange` comes a while after a click. */
 export function hrefWith(changes: Query): string {
-  const { segments, query } = currentRoute.get();
+  const { segments, query } = readRoute();
   return hrefOf(segments, { ...query, ...changes });
 }
 

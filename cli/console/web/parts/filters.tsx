@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { get } from "../data/api.ts";
 import { useWebhooks, useWorkflows } from "../data/lists.ts";
 import { dataOf } from "../data/live.ts";
-import { currentRoute, hrefWith, navigate } from "../data/route.ts";
+import { hrefWith, navigate } from "../data/route.ts";
 
 /** A cursor belongs to the filters that made it. */
 function setFilter(name: string, value: string): void {
@@ -64,9 +64,9 @@ export function TextFilter({ label, name, value = "", hint, action, resolve }: T
   async function submit(event: TargetedSubmitEvent<HTMLFormElement>): Promise<void> {
     event.preventDefault();
     const typed = input.current?.value ?? "";
-    const route = currentRoute.get();
+    const address = location.hash;
     const meant = typed === value ? value : resolve ? await resolve(typed.trim()) : typed.trim();
-    if (currentRoute.get() === route) setFilter(name, meant);
+    if (location.hash === address) setFilter(name, meant);
   }
 
   return (
