@@ -46,6 +46,8 @@ export async function applyDelivery(ports: Ports, hint: DeliveryHint): Promise<v
   await revise(ports, deliveryPlace(ports, ref), stored, (current) => {
     // A redelivery in the meantime may have added effects that this pass has not seen.
     if (current?.round !== delivery.round || current.dueAt === undefined) return current;
+    // So may a name that its project got late.
+    if (keysOf(current).length !== keysOf(delivery).length) return current;
     // So may another pass, which then sees to its request.
     if (current.requests.some((name) => !delivery.requests.includes(name) && !retired?.includes(name))) return current;
     const made = (decisions ?? []).filter((decision) => !isDecided(current, decision.workflow));

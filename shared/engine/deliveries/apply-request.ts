@@ -1,4 +1,4 @@
-import { type CancelRequest, type Delivery, type OtherKey, requestOf } from "../../model/deliveries/delivery.ts";
+import type { CancelRequest, Delivery, OtherKey } from "../../model/deliveries/delivery.ts";
 import { messageOf } from "../../model/errors.ts";
 import { cancelFor, type Header, reach } from "../../model/runs/cancel.ts";
 import { backoff } from "../../model/runs/fold.ts";
@@ -10,7 +10,7 @@ import { dependsOnRelease, requestFor } from "../runs/own-conditions.ts";
 import { Unreadable } from "../store/codec.ts";
 import { deleteLink, readLinks } from "../store/keys.ts";
 import { read, revise, type Stored } from "../store/records.ts";
-import { requestPlace } from "../store/requests.ts";
+import { copyRequest, requestPlace } from "../store/requests.ts";
 import { postMail, readHeader } from "../store/runs.ts";
 import { postToEach, type SliceResult, throughSlice } from "./slices.ts";
 
@@ -66,19 +66,6 @@ export async function applyRequest(
   if (result && (key === delivery.key || result !== "no_runs"))
     ports.telemetry.metric("webhooks.cancels", 1, { result });
   return after?.value.status === "pending" ? retryAt : undefined;
-}
-
-/** For a request under another key that was not stored with the one under the delivery's own. */
-async function copyRequest(
-  ports: Ports,
-  delivery: Delivery,
-  { key, keyings }: OtherKey,
-  workflow: string,
-): Promise<Stored<CancelRequest> | undefined> {
-  const original = (await read(requestPlace(ports, delivery.key ?? "", { ...delivery, workflow })))?.value;
-  if (!original) return undefined;
-  const copy = { ...requestOf(delivery, workflow, original.targets), toMatch: original.toMatch, keyings };
-  return revise(ports, requestPlace(ports, key, copy), undefined, (current) => current ?? copy);
 }
 
 /** G2, the cancel's side: its request is committed, so any run that these reads miss will read the request. */

@@ -29,6 +29,7 @@ import { commit, contention, create, ownedExpiry, read, type Swap, swapOf } from
 import { requestPlace } from "../store/requests.ts";
 import { hintsForNew } from "./delivery-hints.ts";
 import { keysFor } from "./delivery-keys.ts";
+import { addLateNames } from "./late-names.ts";
 import { placePush } from "./place-push.ts";
 import { forerunnerOf } from "./second-chances.ts";
 
@@ -116,6 +117,7 @@ export async function receiveDelivery(ports: InboxPorts, arrival: Description, h
   if (won) await sendHints(ports, hintsForNew(ports, { value: delivery, rev: current?.rev as number }, effects.made));
   const receipt = won ? { deliveryId, outcome: outcomeOf(delivery) } : await redeliver(ports, ref);
   if (!receipt) throw contention(`delivery ${deliveryId}`);
+  await addLateNames(ports, arrival, delivery);
   ports.telemetry.metric("webhooks.deliveries", 1, { outcome: receipt.outcome });
   return receipt;
 }

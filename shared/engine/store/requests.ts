@@ -1,11 +1,18 @@
-import { type CancelRequest, type CancelTargets, REQUEST_STATUSES } from "../../model/deliveries/delivery.ts";
+import {
+  type CancelRequest,
+  type CancelTargets,
+  type Delivery,
+  type OtherKey,
+  REQUEST_STATUSES,
+  requestOf,
+} from "../../model/deliveries/delivery.ts";
 import { earliestTime, latestTime, type Position, sortable } from "../../model/deliveries/position.ts";
 import type { InboxPorts, Item, Key } from "../ports.ts";
 import { type Codec, checkFormat, known } from "./codec.ts";
 import { deliveryKey } from "./deliveries.ts";
 import { readSlice, under } from "./indexes.ts";
 import { formatFor, keyPartition } from "./keys.ts";
-import { decode, ownedExpiry, type Place } from "./records.ts";
+import { decode, ownedExpiry, type Place, read, revise, type Stored } from "./records.ts";
 
 /** Keeps a result far below the limit on an item's size. The audit log has an entry for every run regardless. */
 const MAX_RESULT_ENTRIES = 3_000;
@@ -26,6 +33,19 @@ export function requestPlace(
 ): Place<CancelRequest> {
   const sk = `request#${workflow}#${sortable(latestTime(position))}#${ref}`;
   return { table: ports.inbox, key: { pk: keyPartition(key), sk }, codec: REQUEST, fields: () => ownedExpiry(ports) };
+}
+
+/** For a request under another key that was not stored with the one under the delivery's own. */
+export async function copyRequest(
+  ports: InboxPorts,
+  delivery: Delivery,
+  { key, keyings }: OtherKey,
+  workflow: string,
+): Promise<Stored<CancelRequest> | undefined> {
+  const original = (await read(requestPlace(ports, delivery.key ?? "", { ...delivery, workflow })))?.value;
+  if (!original) return undefined;
+  const copy = { ...requestOf(delivery, workflow, original.targets), toMatch: original.toMatch, keyings };
+  return revise(ports, requestPlace(ports, key, copy), undefined, (current) => current ?? copy);
 }
 
 /**

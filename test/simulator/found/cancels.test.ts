@@ -7,6 +7,7 @@ import { clearTask, editRun } from "../../../shared/engine/commands/edit-run.ts"
 import { startRun } from "../../../shared/engine/commands/start-run.ts";
 import { receiveDelivery } from "../../../shared/engine/deliveries/receive-delivery.ts";
 import { postMail, readHeader, swapHeader } from "../../../shared/engine/store/runs.ts";
+import { listRuns } from "../../../shared/engine/views/run-list.ts";
 import { WHOLE_RUN } from "../../../shared/model/runs/cancel.ts";
 import { moveTo } from "../../../shared/model/runs/cell.ts";
 import { withCells } from "../../../shared/model/runs/run.ts";
@@ -154,4 +155,26 @@ it("loses no cancel that is posted between a swap and the SDK's repeat of it", a
   const { won, header } = await swapHeader({ ...ports, runs: { ...ports.runs, put } }, seen.run, seen);
   expect(won).toBe(true);
   expect(await swapHeader(ports, header.run, header)).toMatchObject({ won: false, header: { hasMail: true } });
+});
+
+it.each(["before", "after"])("cancels a run that starts under a new name %s the cancel is stored", async (when) => {
+  const flow = workflow("flow", { on: [gh.on("push")], cancelOn: [gh.on("delete")], concurrency: "allow" });
+  flow.sleep("serve", { for: "1d" });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+  const send = (to, event, name, sentAt) => {
+    const about = { key: `${name}#1`, project: { id: "1", name }, payload: {} };
+    return receiveDelivery(to, { webhook: "github", deliveryId: `${event}-${sentAt}`, event, sentAt, ...about });
+  };
+  // The cancel has been spelled, and not yet stored, when the first delivery with the new name comes and goes.
+  async function putAll(swaps) {
+    const later = { ...ports, clock: { ...ports.clock, now: () => EPOCH + 1 } };
+    await send(later, when === "before" ? "push" : "ping", "site", EPOCH - 2 * SECOND);
+    return ports.inbox.putAll(swaps);
+  }
+  await machine.act(() => send({ ...ports, inbox: { ...ports.inbox, putAll } }, "delete", "web", EPOCH - SECOND));
+  await machine.act(() => send(ports, "push", "site", EPOCH - 3 * SECOND));
+
+  const { items } = await listRuns(ports, { limit: 10 });
+  expect(items.map(({ state }) => state)).toEqual(when === "before" ? ["cancelled", "cancelled"] : ["cancelled"]);
 });
