@@ -100,7 +100,7 @@ function checkSlot({ world, history }: Evidence, { run, view }: Sighting, sighti
           Date.parse(other.view.endedAt ?? "") > world.now - HANDOVER ||
           isDropping(other.run, world.now - HANDOVER)),
     );
-    if (!held) world.violate("concurrency", `run ${run.id} is queued behind nothing`);
+    if (!held) world.violate("concurrency", `run ${run.id} is queued behind nothing`, run);
   }
   const replacing = ({ told }: SeenRun): boolean =>
     told.workflows().every(({ concurrency }) => concurrency === "replace");
@@ -109,7 +109,7 @@ function checkSlot({ world, history }: Evidence, { run, view }: Sighting, sighti
   for (const one of older) for (const rival of rivals) if (mayBeNewer(one, rival)) older.add(rival);
   const newer = rivals.find((rival) => replacing(rival) && rival.work.length > 0 && !older.has(rival));
   if (replacing(run) && newer && view.state === "running") {
-    world.violate("concurrency", `run ${run.id} goes on after the newer ${newer.id} has run`);
+    world.violate("concurrency", `run ${run.id} goes on after the newer ${newer.id} has run`, run);
   }
 }
 

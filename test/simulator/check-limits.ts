@@ -176,12 +176,10 @@ export function checkNoPlaceLost({ world, history }: Evidence, limits: readonly 
   for (const { name, holders, waiting } of limits) {
     for (const { run, task } of holders) world.violate("G12", `${run}/${task} never gives back its place of ${name}`);
     // A step that thaws after its run has left the line can join it again, and then crash. The next to serve the limit removes it.
-    if (
-      [...world.reached].some((name) => name.startsWith("freeze")) &&
-      holders.length === 0 &&
-      waiting.every(({ run }) => history.run(run).told.versions.at(-1)?.run.outcome)
-    )
-      continue;
-    for (const { run, task } of waiting) world.violate("G12", `${run}/${task} stays in line for ${name}`);
+    const isLeftOver = (run: string): boolean =>
+      world.joinedAfterFreeze.has(run) && history.run(run).told.versions.at(-1)?.run.outcome !== undefined;
+    for (const { run, task } of waiting) {
+      if (!isLeftOver(run)) world.violate("G12", `${run}/${task} stays in line for ${name}`);
+    }
   }
 }

@@ -39,7 +39,7 @@ export function checkResourceStart(evidence: Evidence, attempt: SeenAttempt): vo
     (work) =>
       (isDrop(attempt) || isDrop(work.attempt)) && isLoose(evidence, work) && !mayOverlap(attempt, work.attempt),
   );
-  if (beside) world.violate("G11", `${nameOf(attempt)} started beside ${nameOf(beside.attempt)}`);
+  if (beside) world.violate("G11", `${nameOf(attempt)} started beside ${nameOf(beside.attempt)}`, run);
   if (isDrop(attempt)) checkDrop(evidence, attempt);
   else if (buildsPreview(attempt)) checkTakeover(evidence, attempt);
 }
@@ -55,13 +55,13 @@ function checkTakeover(evidence: Evidence, attempt: SeenAttempt): void {
     .flatMap((other) => withDescendants(history, other))
     // A leak that was resolved, and then opened again, may belong to an owner that the key no longer remembers.
     .find(({ facts }) => records.hasOpenLeak(facts.executorId) && records.openings.get(facts.executorId) === 1);
-  if (leaked) world.violate("G11", `${nameOf(attempt)} started while ${nameOf(leaked)} was an open leak`);
+  if (leaked) world.violate("G11", `${nameOf(attempt)} started while ${nameOf(leaked)} was an open leak`, run);
   if (attempt.spec.kind === "call") world.reach("call sets up a resource");
   if (!before || before.run === run) return;
   world.reach("resource is taken over");
   if (before.spec.id !== attempt.spec.id) world.reach("takeover by a renamed setup");
   if (!mayComeAfter(run, before.run)) {
-    world.violate("G11", `${nameOf(attempt)} put an older commit over that of ${nameOf(before)}`);
+    world.violate("G11", `${nameOf(attempt)} put an older commit over that of ${nameOf(before)}`, run);
   }
 }
 
@@ -70,11 +70,11 @@ function checkDrop(evidence: Evidence, attempt: SeenAttempt): void {
   const { run, spec } = attempt;
   if (!possibleOwners(evidence, run).includes(run)) {
     const last = lastSetup(evidence, run);
-    world.violate("G11", `${nameOf(attempt)} tears down what ${last ? nameOf(last) : "no run"} set up`);
+    world.violate("G11", `${nameOf(attempt)} tears down what ${last ? nameOf(last) : "no run"} set up`, run);
   }
   const cause = causeOfDrop(evidence, attempt);
   if (cause) world.reach(cause);
-  else world.violate("G11", `${nameOf(attempt)} started, though nothing has asked for a drop`);
+  else world.violate("G11", `${nameOf(attempt)} started, though nothing has asked for a drop`, run);
   world.reach("drop begins");
   const header = records.runAtClaim(attempt.facts.executorId);
   if (header?.stop?.cause === "replaced") world.reach("replaced owner drops its resource");
@@ -87,10 +87,11 @@ function checkDrop(evidence: Evidence, attempt: SeenAttempt): void {
   if (records.runAtClaim(previous.attempt.facts.executorId)?.resource?.id !== header?.resource?.id) return;
   const between = runsOnKey(history, run)
     .flatMap((other) => (other === run ? [] : other.work))
-    .find((work) => work.startedAt > previous.startedAt && !wasForced(evidence, work.attempt));
+    .filter((work) => !wasForced(evidence, work.attempt) && !mayOverlap(attempt, work.attempt))
+    .find((work) => work.startedAt > previous.startedAt);
   const hasFailed = records.leaksOf(run.id, spec.id).some(({ kind }) => kind === "teardown");
   if (hasFailed) world.reach("failed drop is ordered again");
-  if (between && !hasFailed) world.violate("G11", `${nameOf(between.attempt)} ran in the middle of a drop`);
+  if (between && !hasFailed) world.violate("G11", `${nameOf(between.attempt)} ran in the middle of a drop`, run);
 }
 
 function causeOfDrop({ world, history }: Evidence, { run, spec }: SeenAttempt): Situation | undefined {
@@ -133,6 +134,7 @@ export async function checkKeptOutput(evidence: Evidence, attempt: SeenAttempt, 
     world.violate(
       "G11",
       `${nameOf(attempt)} read the output of ${source && nameOf(source)}, not ${last && nameOf(last)}`,
+      run,
     );
   }
   if (from && last?.run !== run) world.reach("output passes to another run");
@@ -152,7 +154,7 @@ export function checkResources(
   for (const setup of previews(evidence)) {
     const owners = listed.map(({ run }) => history.run(run)).filter((run) => shareKey(run, setup.run));
     if (owners.length !== 1 || !possibleOwners(evidence, setup.run).includes(owners[0] as SeenRun)) {
-      world.violate("G11", `the preview of ${nameOf(setup)} has the owners [${owners.map(({ id }) => id)}]`);
+      world.violate("G11", `the preview of ${nameOf(setup)} has the owners [${owners.map(({ id }) => id)}]`, setup.run);
     }
   }
   for (const { run, view } of sightings) {
@@ -167,7 +169,7 @@ export function checkResources(
     // Its drop has failed, which is a leak. A clear of the setup since then shows the teardown as kept again.
     if (resource?.state === "leaked") continue;
     const reason = resource ? reasonToDrop(evidence, run, resource, view.endedAt) : "it is not the owner";
-    if (reason) world.violate("G11", `${run.id}/${teardown.id} is still kept, though ${reason}`);
+    if (reason) world.violate("G11", `${run.id}/${teardown.id} is still kept, though ${reason}`, run);
   }
 }
 
@@ -194,7 +196,8 @@ function reasonToDrop(
 
 /** By the end every idle time has passed, and an operator has dealt with each drop that failed. */
 export function checkNoPreviewLeft(evidence: Evidence, listed: readonly ResourceView[]): void {
-  const { world } = evidence;
-  for (const setup of previews(evidence)) world.violate("G11", `the preview of ${nameOf(setup)} is left behind`);
-  for (const { id, state } of listed) world.violate("G11", `resource ${id} stays ${state}`);
+  const { world, history } = evidence;
+  for (const setup of previews(evidence))
+    world.violate("G11", `the preview of ${nameOf(setup)} is left behind`, setup.run);
+  for (const { id, state, run } of listed) world.violate("G11", `resource ${id} stays ${state}`, history.run(run));
 }

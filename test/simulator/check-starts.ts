@@ -123,13 +123,14 @@ export function checkConcurrency(evidence: Evidence, attempt: SeenAttempt): void
   for (const rival of rivalsOf(history, run)) {
     if (rival.work.length > 0) world.reach("run takes over a key");
     const loose = rival.work.find((work) => isLoose(evidence, work) && !mayOverlap(attempt, work.attempt));
-    if (loose) world.violate("concurrency", `${nameOf(attempt)} started while ${nameOf(loose.attempt)} held the key`);
+    if (loose)
+      world.violate("concurrency", `${nameOf(attempt)} started while ${nameOf(loose.attempt)} held the key`, run);
     const between = rival.work.find(
       (work) => work.startedAt > lastAt && !evidence.records.hasLeak(work.attempt.facts.executorId),
     );
     // A run gives up its key only by ending.
     if (between && (run.told.lastEndBy(between.startedAt) ?? 0) < lastAt) {
-      world.violate("concurrency", `${nameOf(between.attempt)} ran in the middle of run ${run.id}`);
+      world.violate("concurrency", `${nameOf(between.attempt)} ran in the middle of run ${run.id}`, run);
     }
   }
   const siblings = run.work.filter((work) => work.attempt.spec.id === spec.id && isLoose(evidence, work));

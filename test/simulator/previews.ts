@@ -83,16 +83,14 @@ export function mayOverlap(a: SeenAttempt, b: SeenAttempt): boolean {
   return other?.concurrency === "allow" && (other.startedAt ?? NEVER) <= (drop?.owned?.from ?? 0) + 2 * MAX_SKEW_MS;
 }
 
-/** Whether a function from before a rename has set up a second resource on a key, under the old name. */
-export function hasTwoResources(history: History): boolean {
-  const runs = [...history.runs.values()];
+/** Whether a function from before a rename has set up a second resource on the run's key, under the old name. */
+export function hasTwoResources(history: History, run: SeenRun): boolean {
+  const runs = runsOnKey(history, run);
   const ownedBy = ({ told }: SeenRun) => told.versions.flatMap(({ run }) => run.owned ?? []);
   const ownAtOnce = (a: SeenRun, b: SeenRun): boolean =>
     ownedBy(a).some((mine) => {
       const last = ownedBy(a).findLast(({ id }) => id === mine.id);
       return ownedBy(b).some(({ id, from }) => id !== mine.id && from >= mine.from && from < (last?.until ?? NEVER));
     });
-  return runs.some((a) =>
-    runs.some((b) => shareKey(a, b) && a.spelled.workflow !== b.spelled.workflow && ownAtOnce(a, b)),
-  );
+  return runs.some((a) => runs.some((b) => a.spelled.workflow !== b.spelled.workflow && ownAtOnce(a, b)));
 }

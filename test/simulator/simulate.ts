@@ -65,7 +65,7 @@ function assemble(world: World): Simulation {
   const history = new History();
   const records = new Records(world, history, tables.runs);
   const evidence = { world, history, records };
-  world.isExcused = (rule) => (rule === "G11" || rule === "concurrency") && hasTwoResources(history);
+  world.isExcused = (run) => hasTwoResources(history, run);
   const platform = new Platform(world, history, tables);
   const witness = new Witness(evidence);
   const stage = { world, witness, jobs: new RemoteJobs(world, witness) };

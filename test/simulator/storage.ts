@@ -58,6 +58,9 @@ export class SimulatedTable {
         effect: () => {
           // This write follows the transaction, so nothing older may show.
           if (this.#hidden.length > 0) this.#hidden = this.#hidden.filter((hidden) => !sameKey(hidden.key, key));
+          if (process.invocation.thawsAt > 0 && /^(place|start)#/.test(key.sk)) {
+            this.#world.joinedAfterFreeze.add(JSON.parse((key as Item).data as string).run);
+          }
           return this.#noted([key], effect());
         },
         describe: ({ kind }) => `${kind} ${what()}`,

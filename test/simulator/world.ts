@@ -1,6 +1,7 @@
 import { promisesSettled, VirtualClock } from "../../shared/testing/virtual-clock.ts";
 import { Dice } from "./dice.ts";
 import { type Faults, NO_FAULTS } from "./faults.ts";
+import type { SeenRun } from "./history.ts";
 import type { Situation } from "./situations.ts";
 import { chooseStack, type Stack } from "./stack.ts";
 import { EPOCH } from "./timing.ts";
@@ -33,14 +34,16 @@ export class World {
   readonly stack: Stack;
   readonly clock = new VirtualClock(EPOCH);
   readonly reached = new Set<Situation>();
+  /** The runs that a function put in a limit's line after it had been frozen. */
+  readonly joinedAfterFreeze = new Set<string>();
   readonly lines: string[] = [];
   /** Undefined unless tracing, so that `log?.(…)` costs nothing. */
   readonly log: ((who: string, what: string) => void) | undefined;
   faults: Faults = NO_FAULTS;
   violation: Violation | undefined;
   calls = 0;
-  /** Asked before a violation is recorded. */
-  isExcused: (rule: Rule) => boolean = () => false;
+  /** Asked before a violation that names its key is recorded. */
+  isExcused: (about: SeenRun) => boolean = () => false;
   onReach: (situation: Situation) => void = () => {};
 
   constructor(seed: number, tracing: boolean) {
@@ -68,9 +71,9 @@ export class World {
     return true;
   }
 
-  /** The first violation ends the simulation. */
-  violate(rule: Rule, message: string): void {
-    if (this.violation || this.isExcused(rule)) return;
+  /** The first violation ends the simulation. `onKeyOf` is for a rule about the runs on one key. */
+  violate(rule: Rule, message: string, onKeyOf?: SeenRun): void {
+    if (this.violation || (onKeyOf && this.isExcused(onKeyOf))) return;
     this.log?.("VIOLATION", `${rule}: ${message}`);
     this.violation = { rule, message };
   }

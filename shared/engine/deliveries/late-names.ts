@@ -4,7 +4,7 @@
  * spelling is kept, or this delivery gets the new one before its sender is answered (G2, G9).
  */
 import { type Delivery, keysOf, type OtherKey } from "../../model/deliveries/delivery.ts";
-import { matchesEvent } from "../../model/deliveries/routing.ts";
+import { matchesAny } from "../../model/deliveries/routing.ts";
 import type { Description } from "../../model/deliveries/sources/describe.ts";
 import { waitsFor } from "../../model/runs/kinds.ts";
 import { forAll } from "../for-all.ts";
@@ -17,7 +17,7 @@ import { keysFor } from "./delivery-keys.ts";
 
 /** `received` is what this arrival was made into, whether or not an earlier arrival was stored in its place. */
 export async function addLateNames(ports: InboxPorts, arrival: Description, received: Delivery): Promise<void> {
-  if (received.project === undefined || !mayReachRuns(ports, received)) return;
+  if (received.project === undefined || !mayReachRuns(ports, arrival, received)) return;
   const keys = keysOf(await keysFor(ports, arrival));
   const stored = keys.some(({ isAlias }) => isAlias) ? await readDelivery(ports, received.ref) : undefined;
   // The first body stands, so an arrival that is about something else adds nothing.
@@ -42,9 +42,9 @@ export async function addLateNames(ports: InboxPorts, arrival: Description, rece
 }
 
 /** One that only starts runs needs no other spelling: later deliveries have them all. */
-function mayReachRuns({ deployed }: InboxPorts, delivery: Delivery): boolean {
+function mayReachRuns({ deployed }: InboxPorts, arrival: Description, { requests }: Delivery): boolean {
   const waits = deployed.manifest.workflows.flatMap(({ tasks }) => tasks.flatMap(waitsFor));
-  return delivery.requests.length > 0 || matchesEvent(waits, delivery);
+  return requests.length > 0 || matchesAny(waits, arrival);
 }
 
 function lacking(delivery: Delivery, keys: readonly OtherKey[]): OtherKey[] {

@@ -70,19 +70,19 @@ function isOwnedBy(run: Run, resource: Resource | undefined): resource is Resour
   return resource?.owner.id === run.id && resource.id === run.resource?.id;
 }
 
-/** Swaps the slot, as long as the run still owns the resource. */
+/** Swaps the slot, as long as the run still owns the resource. Gives the slot as it then is. */
 async function reviseOwned(
   ports: Ports,
   run: Run,
   seen: Stored<Slot> | undefined,
   decide: (resource: Resource, slot: Slot) => Resource,
-): Promise<Resource | undefined> {
+): Promise<Slot> {
   const after = await revise(ports, slotPlace(ports, run), seen, (slot) => {
     if (!slot || !isOwnedBy(run, slot.resource)) return slot;
     const resource = decide(slot.resource, slot);
     return resource === slot.resource ? slot : { ...slot, resource };
   });
-  return after?.value.resource;
+  return after?.value ?? {};
 }
 
 /** A drop begins once it is wanted, the teardown's scope has ended, and no other run is at work on the key. */
@@ -101,7 +101,7 @@ async function dropIfDue({ ports, run, workflow, own, teardown, slot, resource }
   const { holder } = slot.value;
   const isFree =
     holder?.id === run.id ? holder.generation <= run.generation : !holder || !(await isOpen(ports, holder));
-  const after = await reviseOwned(ports, run, slot, (current, latest) => {
+  const { resource: after } = await reviseOwned(ports, run, slot, (current, latest) => {
     const isUnchanged = latest.holder?.id === holder?.id && latest.holder?.generation === holder?.generation;
     const mayBegin = isFree && isUnchanged && current.stage === "up";
     return mayBegin ? { ...current, stage: "dropping", drops: current.drops + 1 } : current;
@@ -112,12 +112,10 @@ async function dropIfDue({ ports, run, workflow, own, teardown, slot, resource }
 /** The teardown's leak is on record by now. The key is free again, so that a later run can take the resource over. */
 async function recordFailedDrop(owned: Owned): Promise<Run> {
   const { ports, run, own, slot } = owned;
-  let latest = slot.value;
-  await reviseOwned(ports, run, slot, (current, seen) => {
-    latest = seen;
-    return current.stage === "dropping" && current.drops === own.drops ? { ...current, stage: "leaked" } : current;
-  });
-  await wakeWaiting(ports, run, latest);
+  const after = await reviseOwned(ports, run, slot, (current) =>
+    current.stage === "dropping" && current.drops === own.drops ? { ...current, stage: "leaked" } : current,
+  );
+  await wakeWaiting(ports, run, after);
   return awaitResolution(owned);
 }
 
@@ -131,6 +129,7 @@ async function remove({ ports, run, workflow, own, slot }: Owned): Promise<Run> 
   const open = await readOpenLeaks(ports, leakIdsOf(run, Object.values(keptOf(workflow) ?? {})));
   const ids = open.filter((leak) => !isOfCleanup(leak)).map(({ id }) => id);
   const leaks = ids.length > 0 ? ids : undefined;
+  // The swap removes the list of those who wait, together with the resource.
   let latest = slot.value;
   const stored = await revise(ports, slotPlace(ports, run), slot, (current) => {
     latest = current ?? latest;

@@ -171,15 +171,14 @@ async function tell(ports: Ports, tickets: readonly Ticket[]): Promise<{ headers
     if (posted) headers.push(posted);
     const run = (posted ?? (await readHeader(ports, one.run)))?.run;
     const spare = theirs.filter((ticket) => !run || !wantsTicket(run, ticket)).map(({ id }) => id);
-    const passedOn = run?.owned && spare.length > 0 ? await placesPassedOn(ports, run) : [];
-    unwanted.push(...spare.filter((id) => !passedOn.includes(id)));
+    const kept = run?.owned && spare.length > 0 ? await placesOfResources(ports, run) : [];
+    unwanted.push(...spare.filter((id) => !kept.includes(id)));
   });
   return { headers, unwanted };
 }
 
-/** A former owner forgets its resource's place once the slot names a new owner, which can be before the limit does. */
-async function placesPassedOn(ports: Ports, run: Run): Promise<string[]> {
-  const slots = await readSlots(ports, await familyOf(ports, run));
-  const resources = resourcesIn(slots);
+/** A resource keeps its place when another run takes it over, so that place is wanted though this run has forgotten it. */
+async function placesOfResources(ports: Ports, run: Run): Promise<string[]> {
+  const resources = resourcesIn(await readSlots(ports, await familyOf(ports, run)));
   return resources.flatMap(({ owner, place }) => (place && owner.id !== run.id ? place.id : []));
 }

@@ -5,6 +5,7 @@ import { MINUTE, SECOND, Stack } from "../../../bench/load/stack.ts";
 import { clearTask, editRun } from "../../../shared/engine/commands/edit-run.ts";
 import { resolveLeakByHand } from "../../../shared/engine/commands/leaks.ts";
 import { startRun } from "../../../shared/engine/commands/start-run.ts";
+import { handleHint } from "../../../shared/engine/dispatch/handle-hint.ts";
 import { askForReview } from "../../../shared/engine/runs/review.ts";
 import { completeClaim } from "../../../shared/engine/runs/take-over.ts";
 import { read } from "../../../shared/engine/store/records.ts";
@@ -16,7 +17,7 @@ import { clear } from "../../../shared/model/runs/clear.ts";
 import { capsFor } from "../../../shared/model/topology.ts";
 import { Machine } from "../../../shared/testing/machine.ts";
 import { EPOCH } from "../timing.ts";
-import { machineOf, running } from "./support.ts";
+import { deliver, gh, machineOf, running } from "./support.ts";
 
 it("frees a resolved leak's place while its reopened run waits for a run that needs that place", async () => {
   const up = vi.fn();
@@ -154,4 +155,28 @@ it("makes no owner of a reopened run when a claim from its earlier generation th
   const claiming = { ...run, resource: { stage: "claiming", claimedFor: 2, generation: 0, drops: 0 } };
   await machine.act(() => completeClaim(ports, claiming, ports.deployed.manifest.workflows[0]));
   expect((await read(slotPlace(ports, run))).value.resource).toBeUndefined();
+});
+
+it.each(["succeeded", "failed"])("wakes a run that began to wait just as a drop that %s was ending", async (how) => {
+  const up = vi.fn();
+  const down = vi.fn(() => (how === "failed" ? Promise.reject(new Error("no")) : null));
+  const flow = workflow("flow", { on: [gh.on("push")], cancelOn: [gh.on("delete")] });
+  flow.task("down", { teardownOf: flow.task("up", { run: up }), keepFor: "1d", retries: 0, run: down });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+  await machine.act(() => deliver(ports, "push", EPOCH - 3 * SECOND));
+
+  // The owner has read the slot, and is about to write that the drop is over.
+  const { put } = ports.runs;
+  const pause = vi.spyOn(ports.runs, "put").mockImplementation(async (item, expected) => {
+    if (item.sk.startsWith("slot#") && down.mock.calls.length > 0) {
+      pause.mockRestore();
+      const send = ([hint]) => handleHint(ports, hint, Number.POSITIVE_INFINITY);
+      await deliver({ ...ports, queues: { send } }, "push", EPOCH - SECOND);
+      expect(up).toHaveBeenCalledOnce();
+    }
+    return put(item, expected);
+  });
+  await machine.act(() => deliver(ports, "delete", EPOCH - 2 * SECOND));
+  expect(up).toHaveBeenCalledTimes(2);
 });
