@@ -54,9 +54,10 @@ export async function unskip(ports: Ports, run: Run): Promise<void> {
 async function startAgain(ports: Ports, skipped: Run, holder: Run): Promise<void> {
   const { delivery, key, release, generation } = skipped;
   const ref = holder.cancels?.findLast((cancel) => cancel.run)?.ref;
-  const cancel = ref === undefined ? undefined : (await readDelivery(ports, ref))?.value;
-  if (!delivery || !cancel || generation > 0) return;
-  if (cancel.ref !== delivery.ref && cameBefore(skipped.position, cancel.position)) return;
+  if (!delivery || ref === undefined || generation > 0) return;
+  // A teardown can outlast the retention of its cancel, which is then older than any skipped run that is still there.
+  const cancel = (await readDelivery(ports, ref))?.value;
+  if (cancel && ref !== delivery.ref && cameBefore(skipped.position, cancel.position)) return;
 
   const { workflow } = await loadWorkflow(ports, skipped);
   const [id, now] = [runId(ports.deployment, workflow.id, "unskipped", skipped.id), ports.clock.now()];

@@ -167,3 +167,20 @@ it("gives the new run to the skipped delivery that replace would call the newest
   await stack.pass(MINUTE);
   expect(stack.runs().filter(({ outcome }) => !outcome)).toMatchObject([{ position: { sentAt: second } }]);
 });
+
+it("gives a skipped reopen its run when the teardown that held it up has outlasted the close's retention", async () => {
+  const up = vi.fn();
+  const flow = workflow("flow", { on: [gh.on("push")], cancelOn: [gh.on("delete")], concurrency: "skip" });
+  const setup = flow.task("up", { run: up });
+  flow.sleep("serve", { after: [setup], for: "1d" });
+  flow.sleep("down", { teardownOf: setup, for: "32d" });
+  const machine = machineOf(flow);
+  machine.ports.retentionMs = 30 * 24 * 60 * MINUTE;
+  await machine.act(() => deliver(machine.ports, "push", EPOCH - SECOND));
+  await machine.act(() => deliver(machine.ports, "delete", EPOCH));
+  await machine.advance(31 * 24 * 60 * MINUTE);
+  await machine.act(() => deliver(machine.ports, "push", EPOCH + SECOND));
+  expect(up).toHaveBeenCalledOnce();
+  await machine.advance(25 * 60 * MINUTE);
+  expect(up).toHaveBeenCalledTimes(2);
+});
