@@ -5,6 +5,13 @@ import type { ClientConfig } from "../../shared/aws/client-config.ts";
 /** Longer than a long poll, and than any pause of a busy laptop. */
 const TIMEOUT_MS = 30_000;
 
+/** The embedded servers want a signature but check none, and making one for each call would slow `belay dev` by a fifth. */
+const SIGNED = {
+  authorization:
+    "AWS4-HMAC-SHA256 Credential=local/20260101/us-east-1/local/aws4_request, SignedHeaders=host, Signature=0",
+  "x-amz-date": "20260101T000000Z",
+};
+
 const QUIET_VARIABLE = "AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED";
 
 /** For an embedded server. Everything is spelt out, so that the user's own AWS profile has no say. */
@@ -15,6 +22,7 @@ export function localClientConfig(endpoint: string): ClientConfig {
     endpoint,
     region: "us-east-1",
     credentials: { accessKeyId: "local", secretAccessKey: "local" },
+    signer: { sign: async (request) => ({ ...request, headers: { ...request.headers, ...SIGNED } }) },
     defaultsMode: "standard",
     useFipsEndpoint: false,
     useDualstackEndpoint: false,

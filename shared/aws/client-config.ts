@@ -3,7 +3,14 @@ import type { DynamoDBClientConfig } from "@aws-sdk/client-dynamodb";
 /** What every SDK client accepts. On Lambda, the region and the credentials come from the environment. */
 export type ClientConfig = Pick<
   DynamoDBClientConfig,
-  "region" | "credentials" | "logger" | "requestHandler" | "useFipsEndpoint" | "useDualstackEndpoint" | "defaultsMode"
+  | "region"
+  | "credentials"
+  | "signer"
+  | "logger"
+  | "requestHandler"
+  | "useFipsEndpoint"
+  | "useDualstackEndpoint"
+  | "defaultsMode"
 > & { readonly endpoint?: string };
 
 /** By default the SDK waits for ever, and a timeout alone only logs. The last setting covers a body that stalls. */
