@@ -53,8 +53,7 @@ function checkTakeover(evidence: Evidence, attempt: SeenAttempt): void {
   const leaked = attemptsOnKey(history, run)
     .filter((other) => other.run !== run && (buildsPreview(other) || isDrop(other)))
     .flatMap((other) => withDescendants(history, other))
-    // A leak that was resolved, and then opened again, may belong to an owner that the key no longer remembers.
-    .find(({ facts }) => records.hasOpenLeak(facts.executorId) && records.openings.get(facts.executorId) === 1);
+    .find(({ facts }) => records.hasUnresolvedLeak(facts.executorId));
   if (leaked) world.violate("G11", `${nameOf(attempt)} started while ${nameOf(leaked)} was an open leak`, run);
   if (attempt.spec.kind === "call") world.reach("call sets up a resource");
   if (!before || before.run === run) return;

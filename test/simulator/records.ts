@@ -90,6 +90,11 @@ export class Records {
     return this.leaks.has(executorId);
   }
 
+  /** A leak that was resolved has given up its key and its place, and does not get them back if it opens again. */
+  hasUnresolvedLeak(executorId: string): boolean {
+    return this.hasOpenLeak(executorId) && this.openings.get(executorId) === 1;
+  }
+
   hasOpenLeak(executorId: string): boolean {
     return this.hasLeak(executorId) && !this.leaks.get(executorId)?.resolved;
   }
