@@ -3,7 +3,7 @@ import type { Host } from "../../shared/engine/ports.ts";
 import type { ResourceView } from "../../shared/model/api/views.ts";
 import { runHasEnded } from "../../shared/model/states.ts";
 import type { Sighting } from "./audit.ts";
-import { type Evidence, isLoose, wasForced } from "./check-starts.ts";
+import { type Evidence, isLoose, mayLandLate, wasForced } from "./check-starts.ts";
 import { commandsOf, redatingsOf } from "./commands.ts";
 import { mayBeNewer, mayCancel, mayPrecede, mustCancel, runsOnKey, shareKey } from "./expectations.ts";
 import { MAX_SKEW_MS } from "./faults.ts";
@@ -87,7 +87,7 @@ function checkDrop(evidence: Evidence, attempt: SeenAttempt): void {
   const between = runsOnKey(history, run)
     .flatMap((other) => (other === run ? [] : other.work))
     .filter((work) => !wasForced(evidence, work.attempt) && !mayOverlap(attempt, work.attempt))
-    .find((work) => work.startedAt > previous.startedAt);
+    .find((work) => work.startedAt > previous.startedAt && !mayLandLate(evidence, work));
   const hasFailed = records.leaksOf(run.id, spec.id).some(({ kind }) => kind === "teardown");
   if (hasFailed) world.reach("failed drop is ordered again");
   if (between && !hasFailed) world.violate("G11", `${nameOf(between.attempt)} ran in the middle of a drop`, run);

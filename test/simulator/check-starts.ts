@@ -26,6 +26,11 @@ export function isLoose({ world, records }: Evidence, work: Work): boolean {
   return false;
 }
 
+/** A job whose start was recorded as unknown can begin at any later time. */
+export function mayLandLate({ records }: Evidence, { attempt }: Work): boolean {
+  return records.leaks.get(attempt.facts.executorId)?.kind === "start_unknown";
+}
+
 /** A forced cancel records a claimed attempt as a leak and goes on, even if its work is a moment from the first line. */
 export function wasForced({ records }: Evidence, attempt: SeenAttempt): boolean {
   const leaked = attempt.spec.teardownOf === undefined && records.hasLeak(attempt.facts.executorId);
@@ -115,10 +120,8 @@ export function checkConcurrency(evidence: Evidence, attempt: SeenAttempt): void
   if (wasForced(evidence, attempt)) return;
   // A drop holds the key apart from its run, and G11's checks see to that.
   // Nor does a job whose start was given up as a leak, and which may land after its run's end.
-  const landedLate = ({ attempt: { facts } }: Work): boolean =>
-    evidence.records.leaks.get(facts.executorId)?.kind === "start_unknown";
   const holdsKey = (work: Work): boolean =>
-    !wasForced(evidence, work.attempt) && !isDrop(work.attempt) && !landedLate(work);
+    !wasForced(evidence, work.attempt) && !isDrop(work.attempt) && !mayLandLate(evidence, work);
   const lastAt = run.work.findLast(holdsKey)?.startedAt ?? NEVER;
   for (const rival of rivalsOf(history, run)) {
     if (rival.work.length > 0) world.reach("run takes over a key");

@@ -4,7 +4,14 @@ import { withKeeping } from "../../shared/authoring/specs/keeping.ts";
 import { checkLimits } from "../../shared/authoring/specs/limit.ts";
 import { Reader } from "../../shared/authoring/specs/reader.ts";
 import { findCycle, graphOf } from "../../shared/model/app/graph.ts";
-import type { LimitSpec, Manifest, Release, TaskSpec, WorkflowSpec } from "../../shared/model/app/manifest.ts";
+import {
+  findLimit,
+  type LimitSpec,
+  type Manifest,
+  type Release,
+  type TaskSpec,
+  type WorkflowSpec,
+} from "../../shared/model/app/manifest.ts";
 import { findDeadlock } from "../../shared/model/runs/holds.ts";
 import { onlyWaits } from "../../shared/model/runs/kinds.ts";
 import type { Dice } from "./dice.ts";
@@ -146,7 +153,9 @@ export function changeKeeping(dice: Dice, manifest: Manifest, first: Manifest): 
         const { tasks, concurrency } = first.workflows.find(({ id }) => id === firstName(workflow.id)) ?? workflow;
         return { ...workflow, tasks, concurrency };
       });
-      return { ...manifest, workflows, limits: first.limits };
+      // A workflow that came later stays as it is, and may take a limit that the first release lacks.
+      const limits = LIMIT_NAMES.flatMap((name) => findLimit(first, name) ?? findLimit(manifest, name) ?? []);
+      return withLimitsInUse({ ...manifest, workflows, limits });
     },
   };
   const weights = { rename: 3 * keeps, keepNothing: 3 * keeps, renumber: 4 * limited, deal: 2 * limited, rollBack: 1 };

@@ -119,7 +119,8 @@ function pauseTime({ pass }: Search, now: number): number {
 async function takenAlready(ports: Ports, run: Run, workflow: WorkflowSpec, task: string): Promise<Set<string>> {
   const graph = graphOf(workflow);
   const upstream = upstreamOf(graph, task);
-  const ids = cellsWhere(run, (cell) => cell.state === "success")
+  // A mark can overtake a wait's success, and the wait has then taken nothing.
+  const ids = cellsWhere(run, ({ state, reason }) => state === "success" && reason !== "marked")
     .filter(({ unit }) => upstream.has(unit.task) && waitsFor(graph.tasks.get(unit.task)).length > 0)
     .map(({ unit, cell }) => executorId(run, unit, cell.attempt));
   if (taskCell(run, task).clearedAt !== undefined) {

@@ -2,6 +2,7 @@
 import { defineApp, hmacJson, workflow } from "belay-workflows";
 import { expect, it } from "vitest";
 import { MINUTE, SECOND, Stack } from "../../../bench/load/stack.ts";
+import { markTask } from "../../../shared/engine/commands/edit-run.ts";
 import { startRun } from "../../../shared/engine/commands/start-run.ts";
 import { advance } from "../../../shared/engine/runs/advance.ts";
 import { readHeader } from "../../../shared/engine/store/runs.ts";
@@ -26,6 +27,29 @@ it("resumes a wait that was ended by a step that then lost its swap and crashed"
     await expect(advance({ ...ports, runs: { ...ports.runs, put } }, stale)).rejects.toThrow("crash");
   });
   expect(await stateOf(ports, id, "merged")).toMatchObject({ state: "success" });
+});
+
+it("leaves a delivery for the next wait if a mark overtook the wait that had taken it", async () => {
+  const flow = workflow("flow", { inputKey: "{id}" });
+  const first = flow.wait("first", { for: [gh.on("ping")], timeout: "7d" });
+  flow.wait("second", { after: [first], for: [gh.on("ping")], timeout: "7d" });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+  const id = await machine.act(() => startRun(ports, "flow", { input: { id: "a" } }, "test"));
+  const header = await readHeader(ports, id);
+  const woken = { ...header, run: readMail(header.run, [{ kind: "wake", unit: { task: "first" } }]).run };
+  // The step has given the attempt its delivery, and is about to swap the header.
+  async function put(item, expected) {
+    if (item.sk === "run") await markTask(ports, id, { task: "first", state: "success" }, "test");
+    return ports.runs.put(item, expected);
+  }
+
+  await machine.act(async () => {
+    await deliver(ports, "ping");
+    await advance({ ...ports, runs: { ...ports.runs, put } }, woken);
+  });
+  expect(await stateOf(ports, id, "first")).toMatchObject({ state: "success", reason: "marked" });
+  expect(await stateOf(ports, id, "second")).toMatchObject({ state: "success" });
 });
 
 it("keeps a delivery past retention for a wait that opens later", async () => {
