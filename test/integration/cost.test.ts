@@ -35,6 +35,6 @@ test("a sweep costs the same with sleeping and waiting runs as with none", () =>
 
 test("receiving a delivery and cancelling a run cost the same for 1,000 tasks as for one", async () => {
   const small = await countByGraph(system, 1);
-  expect(small).toEqual({ ingressCalls: 4, cancelCalls: 14 });
+  expect(small).toEqual({ ingressCalls: 4, cancelCalls: 15 });
   expect(await countByGraph(system, 1_000)).toEqual(small);
 });

@@ -1,7 +1,9 @@
-/** Counts the engine's ways of coping with load, which show only in its hints and records. No check rests on these. */
-import type { Item } from "../../shared/engine/ports.ts";
+/** Counts the engine's ways of coping with load and with races, which show only in its hints and records. No check rests on these. */
+import type { Item, Key } from "../../shared/engine/ports.ts";
+import { deliveryKey } from "../../shared/engine/store/deliveries.ts";
 import type { Hint } from "../../shared/model/runs/hints.ts";
 import { cellsWhere } from "../../shared/model/runs/run.ts";
+import type { MemoryStore } from "../../shared/testing/memory-store.ts";
 import type { History } from "./history.ts";
 import type { World } from "./world.ts";
 
@@ -20,6 +22,14 @@ export function noteItem(world: World, { sk, data, ended }: Item): void {
   if (sk === "run" && has("screenedTo")) world.reach("earlier cancels are read in slices");
   if (sk === "delivery" && has("after")) world.reach("waits are woken in slices");
   if (sk.startsWith("request#") && has("bookmark")) world.reach("cancel saves its place");
+}
+
+/** An entry under an alias usually comes in one transaction with its delivery, which then lists that alias. */
+export function noteLateName(world: World, inbox: MemoryStore, key: Key): void {
+  const isAliased = (item: Item | undefined): boolean => String(item?.data).includes('"isAlias":');
+  if (!key.sk.startsWith("delivery#") || !isAliased(inbox.get(key))) return;
+  if (!isAliased(inbox.get(deliveryKey(key.sk.split("#").at(-1) ?? ""))))
+    world.reach("delivery gets a name after it was stored");
 }
 
 export function noteHeld(world: World, history: History): void {

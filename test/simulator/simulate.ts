@@ -14,7 +14,7 @@ import { chooseFaults, NO_FAULTS } from "./faults.ts";
 import { SimulatedGitHub } from "./github.ts";
 import { History } from "./history.ts";
 import { RemoteJobs } from "./jobs.ts";
-import { noteHeld, noteItem } from "./mechanisms.ts";
+import { noteHeld, noteItem, noteLateName } from "./mechanisms.ts";
 import { Platform, ROLLOUT } from "./platform.ts";
 import { hasTwoResources } from "./previews.ts";
 import { Records } from "./records.ts";
@@ -79,6 +79,7 @@ function assemble(world: World): Simulation {
     table.onWrite = (key) => {
       platform.noteWrite();
       if (table === tables.runs) records.noteWrite(key);
+      else noteLateName(world, table.store, key);
       noteItem(world, table.store.get(key) ?? { pk: key.pk, sk: key.sk });
     };
   }

@@ -56,6 +56,7 @@ export const SITUATIONS = [
   "push replaced by the next",
   "cancel by a second key",
   "cancel under a repository's other name",
+  "delivery gets a name after it was stored",
   "cancel under a workflow's other name",
   "cancel under an earlier keying",
   "cancel by a run's own release",
