@@ -486,8 +486,7 @@ export class Workload {
     const words = `${what.kind.toUpperCase()} ${run.id} ${what.task ?? ""} ${what.item ?? ""}${what.force ? " --force" : ""}`;
     const { outcome, invocation } = await this.#platform.invoke("api", words, (ports) => call(ports, command));
     world.log?.("OUTSIDE", `${words}${command.release ? " --latest" : ""}: ${outcome}`);
-    // A clear whose answer from the table was lost is tried again, and can then be refused for what has come since.
-    command.outcome = what.kind === "clear" && outcome === "refused" && invocation.disturbed ? "unknown" : outcome;
+    command.outcome = outcome;
     command.overAt = world.now + (invocation.disturbed ? MAX_LATE_LANDING : 0);
   }
 }

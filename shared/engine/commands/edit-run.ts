@@ -23,25 +23,29 @@ import { requireHeader, requireHeir } from "./find.ts";
 
 const MAX_TRIES = 50;
 
+const EDITS_REMEMBERED = 4;
+
 /** Swaps in the edit and makes the run due. Stop orders follow from the header, so they survive a crash here. */
 export async function editRun(
   ports: Ports,
   id: string,
   edit: (run: Run, workflow: WorkflowSpec) => Run | Promise<Run>,
 ): Promise<Run> {
+  const name = ports.random.token().slice(0, 8);
   let header = await requireHeader(ports, id);
   for (let tries = 0; tries < MAX_TRIES; tries++) {
     const { workflow } = await loadWorkflow(ports, header.run);
     const edited = await edit(header.run, workflow);
     await reportCancels(ports, header.run, header.cancels);
-    const swap = await swapHeader(ports, { ...edited, dueAt: ports.clock.now() }, header);
-    if (swap.won) {
-      // The records of a run that ended long ago may be about to expire.
-      if (ports.clock.now() >= renewalTime(ports, edited)) await sendHints(ports, [{ kind: "renew", run: id }]);
-      await advanceOrHint(ports, swap.header);
-      return edited;
-    }
+    const edits = [...(header.run.edits ?? []), name].slice(-EDITS_REMEMBERED);
+    const swap = await swapHeader(ports, { ...edited, edits, dueAt: ports.clock.now() }, header);
     header = swap.header ?? (await requireHeader(ports, id));
+    // A swap that seems lost can have been stored: its answer was lost, and a rival wrote next.
+    if (!header.run.edits?.includes(name)) continue;
+    // The records of a run that ended long ago may be about to expire.
+    if (ports.clock.now() >= renewalTime(ports, edited)) await sendHints(ports, [{ kind: "renew", run: id }]);
+    await advanceOrHint(ports, header);
+    return edited;
   }
   throw contention(`run ${id}`);
 }

@@ -115,6 +115,8 @@ export interface Run extends Origin {
   readonly reportsTo?: readonly string[];
   /** When it gave up the last of its resource and its places, if that was after its end. Retention counts from then. */
   readonly owedUntil?: number;
+  /** Names the latest few changes by an operator, so that one whose write seemed to fail can tell that it did not. */
+  readonly edits?: readonly string[];
   /** When it must look at its resource and its places again. */
   readonly reviewAt?: number;
   /** When it is next looked at if no hint comes. A settled run has none. */

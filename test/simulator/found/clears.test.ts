@@ -3,9 +3,11 @@ import { defineApp, defineTrigger, workflow } from "belay-workflows";
 import { expect, it, vi } from "vitest";
 import { MINUTE, SECOND, Stack } from "../../../bench/load/stack.ts";
 import { manifestOf } from "../../../shared/authoring/manifest.ts";
-import { clearTask } from "../../../shared/engine/commands/edit-run.ts";
+import { clearTask, markTask } from "../../../shared/engine/commands/edit-run.ts";
 import { startRun } from "../../../shared/engine/commands/start-run.ts";
+import { advanceById } from "../../../shared/engine/runs/advance.ts";
 import { readHeader } from "../../../shared/engine/store/runs.ts";
+import { listAudit } from "../../../shared/engine/views/records.ts";
 import { capsFor } from "../../../shared/model/topology.ts";
 import { machineOf, running, stateOf } from "./support.ts";
 
@@ -81,3 +83,27 @@ it("is not overdue for its timeout while a reopened run only waits for its earli
   expect(run.outcome).toBeUndefined();
   expect(run.dueAt).toBeGreaterThan(machine.ports.clock.now());
 });
+
+it.each([
+  ["task_clear", clearTask, { state: "waiting", attempt: 2 }],
+  ["task_mark", markTask, { state: "success", attempt: 1 }],
+])(
+  "makes and audits a %s once, though a step comes between its swap and the SDK's repeat",
+  async (event, act, cell) => {
+    const flow = workflow("flow");
+    flow.sleep("nap", { for: "1d" });
+    const machine = machineOf(flow);
+    const { ports } = machine;
+    const id = await machine.act(() => startRun(ports, "flow", {}, "test"));
+    const put = vi.fn(ports.runs.put).mockImplementationOnce(async (item, expected) => {
+      await ports.runs.put(item, expected);
+      await advanceById(ports, id, {});
+      return ports.runs.put(item, expected);
+    });
+    await machine.act(() =>
+      act({ ...ports, runs: { ...ports.runs, put } }, id, { task: "nap", state: "success" }, "test"),
+    );
+    expect(await stateOf(ports, id, "nap")).toMatchObject(cell);
+    expect((await listAudit(ports, { limit: 10 })).items.filter((entry) => entry.event === event)).toHaveLength(1);
+  },
+);
