@@ -1,20 +1,11 @@
 /** G9: a wait takes a delivery that it may take, and does not miss one that it must. */
 
 import type { TaskView } from "../../shared/model/api/views.ts";
-import type { Release, WaitSpec } from "../../shared/model/app/manifest.ts";
+import type { WaitSpec } from "../../shared/model/app/manifest.ts";
 import type { Sighting } from "./audit.ts";
 import type { Evidence } from "./check-starts.ts";
 import { clearsOf, commandsOf } from "./commands.ts";
-import {
-  findIn,
-  hasKey,
-  knowsSpelling,
-  matches,
-  mayPrecede,
-  mustCancel,
-  mustPrecede,
-  workflowIn,
-} from "./expectations.ts";
+import { hasKey, knowsSpelling, matches, mayPrecede, mustCancel, mustPrecede, workflowIn } from "./expectations.ts";
 import { MAX_SKEW_MS } from "./faults.ts";
 import type { Delivery, SeenRun } from "./history.ts";
 import { descends } from "./scope.ts";
@@ -75,11 +66,6 @@ function checkWait(evidence: Evidence, { run, view }: Sighting, spec: WaitSpec, 
   const ordered = (spec.hasKey ? key === run.spelled.key : true) ? run.delivery : undefined;
   const fits = (d: Delivery): boolean => hasKey(d, key) && d !== run.delivery && matches(spec.for, d);
 
-  // A function from before the workflow was deployed stores no cancel for it, so the cancel follows the wait.
-  const knewIt = (d: Delivery): boolean =>
-    d.releases.every((release) => findIn(release, run.workflow)) ||
-    !findIn(history.releases.at(-1) as Release, run.workflow);
-
   if (task.state === "success") {
     if (run.caller) world.reach("delivery resumes a child's wait");
     const took = history.deliveries.find(({ id }) => id === takenBy(task));
@@ -89,7 +75,7 @@ function checkWait(evidence: Evidence, { run, view }: Sighting, spec: WaitSpec, 
       world.violate("clear", `${name} took ${took.id} again`);
     const inTime = took && (ordered ? mayPrecede(ordered, took) : took.latest >= queuedAt - EARLY_WINDOW);
     if (!took || !fits(took) || !inTime) world.violate("G9", `${name} took ${takenBy(task)}, which is not for it`);
-    else if (mustCancel(history, run).some((d) => d === took && d.releases.length === 1 && knewIt(d))) {
+    else if (mustCancel(history, run).some((d) => d === took && d.releases.length === 1)) {
       world.violate("G9", `${name} was resumed by ${took.id}, which cancels its run`);
     } else
       world.reach(took.acknowledgedAt < openedAt ? "delivery comes before its wait" : "delivery resumes a parked wait");

@@ -16,12 +16,21 @@ import { WHOLE_RUN } from "../../model/runs/cancel.ts";
 import type { Run } from "../../model/runs/run.ts";
 import type { Ports } from "../ports.ts";
 import { readBlob } from "../store/blobs.ts";
-import { loadWorkflow } from "../store/releases.ts";
+import { readDelivery } from "../store/deliveries.ts";
+import { findRelease, loadWorkflow } from "../store/releases.ts";
 
 type Matchable = Pick<DeliveryHead, "webhook" | "event" | "payload">;
 
 export function isRetired(ports: Ports, run: Run): boolean {
   return findHeir(ports.deployed.manifest, run.workflow) === undefined;
+}
+
+/** Whether the delivery may cancel the run, and was matched by a release that lacks its workflow, as during a deploy. */
+export async function wasUnknownTo(ports: Ports, run: Run, delivery: DeliveryHead): Promise<boolean> {
+  if (!matchesEvent(cancelConditions((await loadWorkflow(ports, run)).workflow), delivery)) return false;
+  const stored = await readDelivery(ports, delivery.ref);
+  const release = stored && (await findRelease(ports, stored.value.release));
+  return release !== undefined && findHeir(release.manifest, run.workflow) === undefined;
 }
 
 /** A request that leaves it to each run's release whether the delivery cancels anything. */

@@ -15,7 +15,7 @@ import { requestPlace } from "../store/requests.ts";
 import { type Interrupted, obeyRequests } from "./earlier-cancels.ts";
 import { familyOf } from "./family.ts";
 import { type Finder, withNewPass } from "./find-delivery.ts";
-import { isRetired, requestToMatch } from "./own-conditions.ts";
+import { isRetired, requestToMatch, wasUnknownTo } from "./own-conditions.ts";
 import { renewalTime } from "./retain.ts";
 
 /** The run's key, unless the attempt's code gave another, and whatever else that code gave. */
@@ -108,9 +108,7 @@ async function cancelFirst(ports: Ports, run: Run, delivery: DeliveryHead): Prom
     read(requestPlace(ports, key, { ...delivery, workflow })),
   );
   const requests = stored.flatMap((request) => request?.value ?? []);
-  return obeyRequests(
-    ports,
-    run,
-    isRetired(ports, run) && delivery.key === key ? [...requests, requestToMatch(delivery, run.workflow)] : requests,
-  );
+  // Ingress stores no request for a workflow that it does not know.
+  const mustMatch = delivery.key === key && (isRetired(ports, run) || (await wasUnknownTo(ports, run, delivery)));
+  return obeyRequests(ports, run, mustMatch ? [...requests, requestToMatch(delivery, run.workflow)] : requests);
 }

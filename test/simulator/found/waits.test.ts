@@ -1,9 +1,10 @@
 /** Faults in waits that the simulator found, each staged by hand. */
 import { defineApp, hmacJson, workflow } from "belay-workflows";
-import { expect, it } from "vitest";
+import { expect, it, vi } from "vitest";
 import { MINUTE, SECOND, Stack } from "../../../bench/load/stack.ts";
 import { markTask } from "../../../shared/engine/commands/edit-run.ts";
 import { startRun } from "../../../shared/engine/commands/start-run.ts";
+import { receiveDelivery } from "../../../shared/engine/deliveries/receive-delivery.ts";
 import { advance } from "../../../shared/engine/runs/advance.ts";
 import { readHeader } from "../../../shared/engine/store/runs.ts";
 import { readMail } from "../../../shared/model/runs/cancel.ts";
@@ -79,4 +80,24 @@ it("times out a wait on a long key, however many steps read for it at once", asy
   // Each hint differs, so that no batch merges them.
   await stack.ports.queues.send(Array.from({ length: 12 }, (_, at) => ({ kind: "run", run: id, at })));
   expect(await stack.until(() => stack.hasEnded(id), 20 * SECOND)).toBeLessThan(10 * SECOND);
+});
+
+it("resumes no wait with a cancel that a release without its workflow received", async () => {
+  const ship = vi.fn();
+  const stack = new Stack({ caps: capsFor(10) });
+  const hook = hmacJson("hook", { keyField: "key" });
+  stack.deploy(defineApp({ webhooks: [hook], workflows: [] }));
+  await stack.pass(2 * MINUTE);
+  const other = stack.ports;
+  const flow = workflow("flow", { on: [hook.on("open")], cancelOn: [hook.on("close")] });
+  flow.task("ship", { after: [flow.wait("end", { for: [hook.on("close")], timeout: "1d" })], run: ship });
+  stack.deploy(defineApp({ webhooks: [hook], workflows: [flow] }));
+  await stack.deliver("open", "a");
+  await stack.pass(5 * SECOND);
+
+  const close = { webhook: "hook", deliveryId: "close", event: "close", key: "a", payload: {} };
+  await stack.answer(receiveDelivery(other, close));
+  await stack.pass(MINUTE);
+  expect(stack.runs()[0].tasks.get("end").state).toBe("cancelled");
+  expect(ship).not.toHaveBeenCalled();
 });
