@@ -125,7 +125,10 @@ export async function checkKeptOutput(evidence: Evidence, attempt: SeenAttempt, 
     told.versions.some(({ at, run: { resource } }) => at > since && resource?.stage === "dropping"),
   );
   const isOwnBuild = last?.run === run && lastSetup(evidence, run) === last;
-  const isOfThisDrop = isDrop(attempt) && isOwnBuild && drops.every((one) => one.run === run);
+  // After a drop, a clear makes the run the owner of a new resource, even if its setup then never begins.
+  const resourceOf = (one: SeenAttempt): string | undefined => records.runAtClaim(one.facts.executorId)?.resource?.id;
+  const isOfThisDrop =
+    isDrop(attempt) && isOwnBuild && drops.every((one) => one.run === run && resourceOf(one) === resourceOf(attempt));
   const allowed = [...(isGone ? [] : [last?.facts.executorId]), ...(mayBeGone && !isOfThisDrop ? [undefined] : [])];
   // A call gives the output of its child's first task, which may have none.
   if (!allowed.includes(from) && !(from === undefined && last?.child)) {
