@@ -12,7 +12,7 @@ import type { Run } from "../../model/runs/run.ts";
 import type { Ports } from "../ports.ts";
 import { advanceOrHint } from "../runs/advance.ts";
 import { reportCancels } from "../runs/effects.ts";
-import { renewalTime } from "../runs/retain.ts";
+import { ownHints } from "../runs/step.ts";
 import { sendHints } from "../send-hints.ts";
 import { audit } from "../store/audit.ts";
 import { contention } from "../store/records.ts";
@@ -42,8 +42,8 @@ export async function editRun(
     header = swap.header ?? (await requireHeader(ports, id));
     // A swap that seems lost can have been stored: its answer was lost, and a rival wrote next.
     if (!header.run.edits?.includes(name)) continue;
-    // The records of a run that ended long ago may be about to expire.
-    if (ports.clock.now() >= renewalTime(ports, edited)) await sendHints(ports, [{ kind: "renew", run: id }]);
+    // The edit may have moved the run's timer, and the records of a run that ended long ago may be about to expire.
+    await sendHints(ports, ownHints(ports, edited, (await loadWorkflow(ports, edited)).workflow));
     await advanceOrHint(ports, header);
     return edited;
   }

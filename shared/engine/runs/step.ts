@@ -148,7 +148,7 @@ function timerHint(run: Run, workflow: WorkflowSpec): Hint {
 }
 
 /** The hints that the run itself, as opposed to one of its attempts, may have lost. */
-function ownHints(ports: Ports, run: Run, workflow: WorkflowSpec): Hint[] {
+export function ownHints(ports: Ports, run: Run, workflow: WorkflowSpec): Hint[] {
   const renew: Hint[] = ports.clock.now() >= renewalTime(ports, run) ? [{ kind: "renew", run: run.id }] : [];
   return [timerHint(run, workflow), ...renew];
 }

@@ -107,3 +107,18 @@ it.each([
     expect((await listAudit(ports, { limit: 10 })).items.filter((entry) => entry.event === event)).toHaveLength(1);
   },
 );
+
+it("sets the next timer when a clear removes the earliest", async () => {
+  const flow = workflow("flow");
+  const run = vi.fn().mockRejectedValueOnce(new Error("no"));
+  flow.task("flaky", { retries: 1, retryDelay: "1m", run });
+  flow.sleep("nap", { for: "5m" });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+  const id = await machine.act(() => startRun(ports, "flow", {}, "test"));
+  await machine.act(() => clearTask(ports, id, { task: "nap" }, "test"));
+  const send = vi.spyOn(ports.queues, "send");
+  await machine.act(() => clearTask(ports, id, { task: "flaky" }, "test"));
+  const { at } = await stateOf(ports, id, "nap");
+  expect(send.mock.calls.flat(2)).toContainEqual({ kind: "run", run: id, at });
+});
