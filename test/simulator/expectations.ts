@@ -112,11 +112,11 @@ function surelyCancels(release: Release, delivery: Delivery, run: SeenRun, task:
   const deployed = findIn(release, run.workflow);
   if (knowsName(release, run)) return cancels(deployed, delivery, task);
   // A function that still has the workflow can create its run just after a newer one has applied the cancel.
-  // Or it can reopen the run, for a clear that was under way all that time.
+  // Or it can reopen the run.
   const wasThere =
     run.told.versions.some(({ at, run }) => at < delivery.firstTriedAt && run.phase !== "unscreened") &&
     !reopeningsOf(run).some(
-      ({ issuedAt, overAt }) => issuedAt < delivery.firstTriedAt && overAt > delivery.firstTriedAt,
+      ({ servedBy, overAt }) => servedBy && knowsName(servedBy, run) && overAt > delivery.firstTriedAt,
     );
   return (
     (wasThere || cancels(deployed, delivery, task)) && run.told.workflows().every((own) => cancels(own, delivery, task))

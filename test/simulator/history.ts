@@ -82,6 +82,8 @@ export interface Command {
   /** After this it cannot take effect any more. */
   overAt: number;
   outcome: "unknown" | "done" | "refused";
+  /** The release of the function that served it. */
+  servedBy?: Release;
 }
 
 export interface SeenRun {

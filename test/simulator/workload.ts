@@ -484,7 +484,10 @@ export class Workload {
     const command: Command = { ...what, issuedAt: world.now, overAt: NEVER, outcome: "unknown" };
     run.commands.push(command);
     const words = `${what.kind.toUpperCase()} ${run.id} ${what.task ?? ""} ${what.item ?? ""}${what.force ? " --force" : ""}`;
-    const { outcome, invocation } = await this.#platform.invoke("api", words, (ports) => call(ports, command));
+    const { outcome, invocation } = await this.#platform.invoke("api", words, (ports) => {
+      command.servedBy = ports.deployed;
+      return call(ports, command);
+    });
     world.log?.("OUTSIDE", `${words}${command.release ? " --latest" : ""}: ${outcome}`);
     command.outcome = outcome;
     command.overAt = world.now + (invocation.disturbed ? MAX_LATE_LANDING : 0);
