@@ -90,9 +90,12 @@ export function isRollbackNeedless(run: SeenRun, rollback: TaskSpec): boolean {
       all[n - 1]?.run.tasks.get(rollback.id)?.reason === "not_needed" &&
       tasks.get(setup)?.state === "pending",
   );
+  // A task that follows a teardown can begin when only that teardown is cleared.
+  const generation = all.findLast(({ at }) => at <= begunAt)?.run.generation;
   const versions = all
     .slice(0, cleared < 0 ? undefined : cleared)
-    .filter(({ run }) => run.phase === "admitted" && (!run.teardownOnly || run.tasks.get(rollback.id)?.attempt));
+    .filter(({ run }) => run.phase === "admitted")
+    .filter(({ run }) => !run.teardownOnly || run.generation === generation || run.tasks.get(rollback.id)?.attempt);
   const decided =
     versions[versions.findLastIndex(({ run }) => run.tasks.get(rollback.id)?.reason !== "not_needed") + 1];
   if (!decided) return false;
