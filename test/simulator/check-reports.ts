@@ -7,6 +7,7 @@ import type { Evidence } from "./check-starts.ts";
 import { mayBeNewer } from "./expectations.ts";
 import type { SeenRun } from "./history.ts";
 import { buildsPreview } from "./previews.ts";
+import { RETENTION } from "./timing.ts";
 
 /** A check, a deployment or a commit status, as GitHub shows it. */
 interface Shown {
@@ -16,6 +17,7 @@ interface Shown {
   readonly run: SeenRun;
   /** Where a later one hides it. */
   readonly place: string;
+  readonly at: number;
   readonly state: () => string | undefined;
 }
 
@@ -73,11 +75,13 @@ export class ReportLog {
     const run = this.#evidence.history.run(mark.split("/")[0] ?? "");
     if (this.#shown.some((other) => other.kind === kind && other.mark === mark))
       this.#fail(`the ${kind} ${mark} is made twice`);
-    const newer = this.#shown.find(
-      (other) => other.place === place && other.run !== run && !mayBeNewer(run, other.run),
-    );
+    const { now } = this.#evidence.world;
+    const rivals = this.#shown.filter((other) => other.place === place && other.run !== run);
+    // Belay remembers for one retention period that a run has reported somewhere.
+    const forgotten = rivals.filter(({ at }) => at < now - RETENTION).map((other) => other.run);
+    const newer = rivals.find((other) => !forgotten.includes(other.run) && !mayBeNewer(run, other.run));
     if (newer) this.#fail(`the ${kind} ${mark} hides that of the newer run ${newer.run.id}`);
-    this.#shown.push({ kind, mark, run, place, state });
+    this.#shown.push({ kind, mark, run, place, at: now, state });
   }
 
   #checkCheck({ run, view }: Sighting): void {
