@@ -22,7 +22,7 @@ function clearsIn({ told: { versions } }: SeenRun, retry: Command): Command[] {
       return isCut || [cell, ...(items.get(task) ?? [])].some(({ state }) => state === "failed") ? task : [];
     }),
   );
-  return [...new Set(failed)].map((task) => ({ ...retry, task }));
+  return [...new Set(failed)].map((task) => ({ ...retry, task, alongside: failed }));
 }
 
 /**
@@ -85,8 +85,10 @@ function clearReaches(run: SeenRun, clear: Command, task: string, item?: number)
     const ids = workflow.tasks.map(({ id }) => id);
     // A move to another release also starts the tasks that it adds, and ends those that it drops.
     const moved = clear.release ? ids.filter((id) => !isInAll(id)) : [];
-    // Clearing a teardown brings back nothing else.
-    const isOfTeardown = workflow.tasks.some(({ id, teardownOf }) => id === clear.task && teardownOf);
+    // Clearing only teardowns brings back nothing else.
+    const isOfTeardown = (clear.alongside ?? [clear.task]).every((task) =>
+      workflow.tasks.some(({ id, teardownOf }) => id === task && teardownOf),
+    );
     const others = [...moved, ...(isOfTeardown ? [] : ids.filter(wasCut))];
     const hasBegun = ({ id }: TaskSpec): boolean =>
       (!isOfTeardown || moved.length > 0) &&

@@ -74,6 +74,8 @@ export interface Command {
   /** A clear without one is a retry. */
   readonly task?: string;
   readonly item?: number;
+  /** For one of the clears that a retry stands for: the tasks of them all. */
+  readonly alongside?: readonly string[];
   /** A clear that overrules the cancels before it. */
   readonly force?: boolean;
   /** The release to which an upgrade, or a clear with `latest`, moves the run. */
