@@ -110,12 +110,13 @@ function chooseAttempts(ports: Ports, run: Run, workflow: WorkflowSpec, look: Lo
     const cause = stopCauseFor(run, placed);
     const isKnown = known?.task === unit.task && known.item === unit.item && known.number === cell.attempt;
     const hasEnded = isKnown || (isUnderWay(cell) && look.ended?.has(shortId(executorId(run, unit, cell.attempt))));
+    // An attempt that is held back has not begun, so a wake was meant for the one before it.
     const isDue =
       cell.state === "waiting"
-        ? (cell.at ?? 0) <= now
-        : !cell.held && (look.readAll || opensItself(attemptKindOf(spec, unit), spec));
+        ? cell.woken || (cell.at ?? 0) <= now
+        : !cell.held && (cell.woken || look.readAll || opensItself(attemptKindOf(spec, unit), spec));
     if (!hasEnded) {
-      if ((!cause && !cell.woken && !isDue) || placeOf(unit) < (look.from ?? 0)) continue;
+      if ((!cause && !isDue) || placeOf(unit) < (look.from ?? 0)) continue;
       if (chosen.length >= SLICES * ports.timing.slice) next ??= placeOf(unit);
       if (next !== undefined) continue;
     }

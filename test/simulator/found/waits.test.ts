@@ -1,5 +1,5 @@
 /** Faults in waits that the simulator found, each staged by hand. */
-import { defineApp, hmacJson, workflow } from "belay-workflows";
+import { defineApp, hmacJson, limit, workflow } from "belay-workflows";
 import { expect, it, vi } from "vitest";
 import { MINUTE, SECOND, Stack } from "../../../bench/load/stack.ts";
 import { markTask } from "../../../shared/engine/commands/edit-run.ts";
@@ -9,7 +9,8 @@ import { advance } from "../../../shared/engine/runs/advance.ts";
 import { readHeader } from "../../../shared/engine/store/runs.ts";
 import { readMail } from "../../../shared/model/runs/cancel.ts";
 import { capsFor } from "../../../shared/model/topology.ts";
-import { DAY } from "../timing.ts";
+import { Machine } from "../../../shared/testing/machine.ts";
+import { DAY, EPOCH } from "../timing.ts";
 import { deliver, gh, machineOf, stateOf } from "./support.ts";
 
 it("resumes a wait that was ended by a step that then lost its swap and crashed", async () => {
@@ -100,4 +101,20 @@ it("resumes no wait with a cancel that a release without its workflow received",
   await stack.pass(MINUTE);
   expect(stack.runs()[0].tasks.get("end").state).toBe("cancelled");
   expect(ship).not.toHaveBeenCalled();
+});
+
+it("takes no wake for a call that is still in line, in a step that thaws after the call has begun", async () => {
+  const [child, flow] = [workflow("child"), workflow("flow")];
+  child.sleep("nap", { for: "1m" });
+  flow.call("call", { workflow: child, input: () => ({}), limit: limit("one", { max: 1 }) });
+  const machine = new Machine(defineApp({ workflows: [flow, child] }), { now: EPOCH, secrets: {}, patienceMs: MINUTE });
+  const { ports } = machine;
+  const start = () => machine.act(() => startRun(ports, "flow", {}, "test"));
+  const [, id] = [await start(), await start()];
+  const header = await readHeader(ports, id);
+  const stale = { ...header, run: readMail(header.run, [{ kind: "wake", unit: { task: "call" } }]).run };
+  await machine.advance(90 * SECOND);
+
+  await machine.act(() => advance(ports, stale));
+  expect(await stateOf(ports, id, "call")).toMatchObject({ state: "waiting", attempt: 1 });
 });
