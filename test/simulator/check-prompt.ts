@@ -11,7 +11,7 @@ import { MAX_START_REPLY } from "./jobs.ts";
 import { ROLLOUT } from "./platform.ts";
 import type { SimulatedQueues } from "./queues.ts";
 import { isInScope } from "./scope.ts";
-import { SECOND } from "./timing.ts";
+import { SECOND, SIMULATED_TIMING } from "./timing.ts";
 
 const PROMPT = 5 * SECOND;
 
@@ -34,8 +34,13 @@ function checkToldToStop({ world, history }: Evidence, queues: SimulatedQueues, 
   const waitsForRollout = ({ firstReleases, acknowledgedAt }: Delivery): boolean =>
     firstReleases.some((release) => !findIn(release, run.workflow)) &&
     history.releasesServingSince(acknowledgedAt).length > 1;
+  // If that release is replaced before it is stored, nobody can tell that it lacks the workflow until it is given up.
+  const waitsForRelease = ({ firstReleases }: Delivery): boolean =>
+    firstReleases.some((release) => !findIn(release, run.workflow) && !history.storedAt.has(release.id));
   const dueAt = (delivery: Delivery): number =>
-    delivery.acknowledgedAt + (waitsForRollout(delivery) ? ROLLOUT + PROMPT : 0);
+    delivery.acknowledgedAt +
+    (waitsForRollout(delivery) ? ROLLOUT + PROMPT : 0) +
+    (waitsForRelease(delivery) ? SIMULATED_TIMING.unknownRelease : 0);
   const cancelledAt = Math.min(byOperator ?? NEVER, ...deliveries.map(dueAt));
   // A job that ended in time must not be taken for late, so one poll of its own comes between its timeout and its kill.
   const deadline = work.startedAt + (spec.timeoutMs ?? NEVER);

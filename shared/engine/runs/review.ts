@@ -21,7 +21,6 @@ export type LookNow = (header: Header) => Promise<void>;
 export async function askForReview(ports: Ports, run: string, lookNow?: LookNow): Promise<boolean> {
   const header = await postReview(ports, run);
   if (!header) return false;
-  // A step finds the second look already in its header, by mail, so it sends no hint for that or for any timer behind it.
   const now = { kind: "run", run } as const;
   const again = { ...now, at: ports.clock.now() + ports.timing.recheck };
   await Promise.all([lookNow?.(header), sendHints(ports, lookNow ? [again] : [now, again])]);

@@ -180,3 +180,17 @@ it.each(["succeeded", "failed"])("wakes a run that began to wait just as a drop 
   await machine.act(() => deliver(ports, "delete", EPOCH - 2 * SECOND));
   expect(up).toHaveBeenCalledTimes(2);
 });
+
+it("sets the timer that comes to the front when a second review puts the first one off", async () => {
+  const flow = workflow("flow");
+  flow.task("down", { teardownOf: flow.task("up", { run: () => null }), keepFor: "90s", run: () => null });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+  const id = await machine.act(() => startRun(ports, "flow", {}, "test"));
+  await machine.act(() => askForReview(ports, id));
+  await machine.advance(50 * SECOND);
+  const send = vi.spyOn(ports.queues, "send");
+  await machine.act(() => askForReview(ports, id));
+  const at = (await readHeader(ports, id)).run.outcome.at + 90 * SECOND;
+  expect(send.mock.calls.flat(2)).toContainEqual({ kind: "run", run: id, at });
+});
