@@ -81,7 +81,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // A command that starts in a task which is being replaced.
   "earlier-launch-keeps-its-token": {
     breaks: "G5",
-    seed: 115,
+    seed: 141,
     edits: [
       {
         file: "shared/engine/attempts/remote/launch-container.ts",
@@ -111,7 +111,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // A run that goes on after a close under another name.
   "cancel-only-under-the-own-key": {
     breaks: "G2",
-    seed: 110,
+    seed: 164,
     edits: [{ file: "shared/model/deliveries/delivery.ts", find: "[{ key }, ...otherKeys]", put: "[{ key }]" }],
   },
   // A wait still waiting for a delivery that has come.
@@ -143,7 +143,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // Work that had succeeded is repeated, with no clear since.
   "one-clear-runs-a-task-twice": {
     breaks: "G4",
-    seed: 87,
+    seed: 101,
     edits: [
       before(
         "shared/model/runs/fold.ts",
@@ -155,7 +155,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // A reopened run without the work that its cancel cut short.
   "clear-leaves-cancelled-work-undone": {
     breaks: "clear",
-    seed: 414,
+    seed: 615,
     edits: [{ file: "shared/model/runs/repeat.ts", find: "if (tasks.has(id) || !wasCut(cell)", put: "if (true" }],
   },
   // A task that builds on what a teardown has undone.
@@ -173,7 +173,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // Work that starts after a close, for a clear that was not forced.
   "every-clear-is-forced": {
     breaks: "clear",
-    seed: 458,
+    seed: 544,
     edits: [
       before(
         "shared/engine/commands/edit-run.ts",
@@ -197,7 +197,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // A preview that is still kept after its close.
   "close-swallowed-during-a-replace": {
     breaks: "G11",
-    seed: 150,
+    seed: 380,
     edits: [
       before(
         "shared/engine/runs/order-drop.ts",
@@ -264,7 +264,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // A kill or a teardown that waits behind polls or tasks.
   "cleanup-shares-the-ordinary-queues": {
     breaks: "G8",
-    seed: 211,
+    seed: 246,
     edits: [{ file: "shared/model/runs/hints.ts", find: '"cleanup" in hint && hint.cleanup ?', put: "false ?" }],
   },
   // Ten minutes of silence while the workers cannot start.
@@ -302,7 +302,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // A run cancelled for a close that GitHub never showed.
   "error-taken-for-a-close": {
     breaks: "G2",
-    seed: 323,
+    seed: 361,
     edits: [
       {
         file: RECOVER,
