@@ -58,7 +58,12 @@ function withPlaceOf(old: WorkflowSpec, { workflows }: Manifest): WorkflowSpec[]
   return workflows.map((workflow) => {
     const setup = setupOf(workflow);
     if (!limit || !setup?.limit || firstName(workflow.id) !== firstName(old.id)) return workflow;
-    return { ...workflow, tasks: workflow.tasks.map((task) => (task === setup ? { ...task, limit } : task)) };
+    if (limit === setup.limit) return workflow;
+    // The old place comes first, and is held until all that follows the new setup has ended.
+    const held = { ...setup, id: "$held", after: [], limit };
+    const release = { ...(keptIn(workflow) as TaskSpec), id: "$release", teardownOf: held.id, keepForMs: undefined };
+    const tasks = workflow.tasks.map((task) => (task === setup ? { ...task, after: [...task.after, held.id] } : task));
+    return { ...workflow, tasks: [held, ...tasks, release] };
   });
 }
 
