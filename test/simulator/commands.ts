@@ -52,7 +52,8 @@ function reachedFrom(
       if (users.length === 0 && !follows && !reached.has(teardown.id)) continue;
       reached.add(teardown.id);
       reachAfter(teardown.id);
-      if (users.length === 0 || !hasBegun(teardown)) continue;
+      // A clear of any task that a rollback waited for repeats what was rolled back.
+      if ((users.length === 0 && !(follows && teardown.isRollback)) || !hasBegun(teardown)) continue;
       for (const { id } of tasks) {
         const isOnTheWay = id === teardown.teardownOf || users.some((user) => descends(tasks, user, id));
         if (isOnTheWay && isInScope(workflow, teardown, id)) reached.add(id);
