@@ -39,9 +39,8 @@ export function checkRetry({ world, history, records }: Evidence, attempt: SeenA
       (work) =>
         work.endedAt === NEVER && work.startedAt < endedAt && records.attempt(work.attempt.facts.executorId)?.end?.leak,
     );
+    if (leaked) world.violate("G7", `${nameOf(attempt)} retries a call whose child leaked ${nameOf(leaked.attempt)}`);
     const isOrderedAgain = isDrop(attempt) && dropsSince(history, attempt.run, earlier.firstSeenAt).length > 0;
-    if (leaked && !isOrderedAgain)
-      world.violate("G7", `${nameOf(attempt)} retries a call whose child leaked ${nameOf(leaked.attempt)}`);
     if (records.attempt(earlier.facts.executorId)?.stop?.cause === "error" && !isOrderedAgain) {
       world.violate("retries", `${nameOf(attempt)} follows a poll's NonRetryableError`);
     }

@@ -5,7 +5,8 @@ import type { Ports } from "../ports.ts";
 import { advanceById } from "../runs/advance.ts";
 import { orderDrop } from "../runs/order-drop.ts";
 import { askForReview } from "../runs/review.ts";
-import { leaksOfOwner } from "../runs/take-over.ts";
+import { leakIdsOf } from "../store/ids.ts";
+import { readOpenLeaks } from "../store/leaks.ts";
 import type { Stored } from "../store/records.ts";
 import { readHeader } from "../store/runs.ts";
 import { findSlotOf, type Slot } from "../store/slots.ts";
@@ -31,10 +32,11 @@ export async function dropFrom(ports: Ports, slot: Stored<Slot>, actor: string):
   return ordered;
 }
 
-/** G7: a teardown does not start beside an earlier attempt of itself that may still be running. */
+/** G7: a teardown does not start beside an earlier attempt of itself, or of its child run, that may still be running. */
 async function refuseBesideLeak(ports: Ports, { id, owner }: Resource): Promise<void> {
-  const teardown = (await readHeader(ports, owner.id))?.run.keeps;
-  const leak = (await leaksOfOwner(ports, owner.id)).find((one) => !isOfCleanup(one) && one.attempt.task === teardown);
+  const run = (await readHeader(ports, owner.id))?.run;
+  const leaks = run?.keeps === undefined ? [] : await readOpenLeaks(ports, leakIdsOf(run, [run.keeps]));
+  const leak = leaks.find((one) => !isOfCleanup(one));
   if (!leak) return;
   throw new BelayError(
     "conflict",

@@ -28,7 +28,7 @@ import { askForReview, closeLeak } from "./review.ts";
 import { serveLimit } from "./serve-limit.ts";
 
 /** The open leaks of the setup and the kept teardown of a resource's owner, or of a former one. */
-export async function leaksOfOwner(ports: Ports, id: string): Promise<Leak[]> {
+async function leaksOfOwner(ports: Ports, id: string): Promise<Leak[]> {
   const run = (await readHeader(ports, id))?.run;
   const kept = run && keptOf((await loadWorkflow(ports, run)).workflow);
   return kept ? readOpenLeaks(ports, leakIdsOf(run, [kept.setup, kept.teardown])) : [];

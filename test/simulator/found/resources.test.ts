@@ -2,6 +2,7 @@
 import { defineApp, defineTrigger, limit, workflow } from "belay-workflows";
 import { expect, it, vi } from "vitest";
 import { MINUTE, SECOND, Stack } from "../../../bench/load/stack.ts";
+import { dropResource } from "../../../shared/engine/commands/drop-resource.ts";
 import { clearTask, editRun } from "../../../shared/engine/commands/edit-run.ts";
 import { resolveLeakByHand } from "../../../shared/engine/commands/leaks.ts";
 import { startRun } from "../../../shared/engine/commands/start-run.ts";
@@ -193,4 +194,20 @@ it("sets the timer that comes to the front when a second review puts the first o
   await machine.act(() => askForReview(ports, id));
   const at = (await readHeader(ports, id)).run.outcome.at + 90 * SECOND;
   expect(send.mock.calls.flat(2)).toContainEqual({ kind: "run", run: id, at });
+});
+
+it("refuses to drop again while a job of the last drop's child may still be running", async () => {
+  const start = vi.fn(() => "job").mockRejectedValueOnce(Object.assign(new Error("no answer"), { status: 504 }));
+  const trigger = defineTrigger("job", { start, poll: () => ({ status: "success" }), onKill: () => {} });
+  const [child, flow] = [workflow("child"), workflow("flow")];
+  child.defer("job", { trigger });
+  flow.call("down", { teardownOf: flow.task("up", { run: () => null }), keepFor: "1m", workflow: child });
+  const machine = new Machine(defineApp({ workflows: [flow, child] }), { now: EPOCH, secrets: {}, patienceMs: MINUTE });
+  const { ports } = machine;
+  await machine.act(() => startRun(ports, "flow", {}, "test"));
+  await machine.advance(5 * MINUTE);
+
+  const [resource] = (await listResources(ports, { limit: 10 })).items;
+  await expect(machine.act(() => dropResource(ports, resource.id, "test"))).rejects.toThrow("may still be running");
+  expect(start).toHaveBeenCalledOnce();
 });
