@@ -29,7 +29,8 @@ const LAST_OUTPUT_MS = 500;
 export function within<T>(ms: number, promise: Promise<T>): Promise<T | undefined> {
   let timer: NodeJS.Timeout;
   const late = new Promise<undefined>((resolve) => {
-    timer = setTimeout(() => resolve(undefined), ms);
+    // If it was this process that was held up, the answer is waiting in a pipe, which is read before an immediate runs.
+    timer = setTimeout(() => setImmediate(resolve, undefined), ms);
   });
   return Promise.race([promise, late]).finally(() => clearTimeout(timer));
 }

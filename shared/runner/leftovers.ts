@@ -79,14 +79,16 @@ function drains(parent: Socket): Promise<boolean> {
   return new Promise((resolve) => {
     const finish = (isDrained: boolean): void => {
       parent.ref();
-      clearTimeout(timer);
+      clearInterval(timer);
       process.off("beforeExit", onDrained);
       parent.off("data", onBusy);
       resolve(isDrained);
     };
     const onDrained = (): void => finish(true);
     const onBusy = (): void => finish(false);
-    const timer = setTimeout(onBusy, DRAIN_MS).unref();
+    // On a busy machine a tick can come before the loop has had the chance to run out. So the verdict is left to an
+    // immediate, which runs only if the loop goes on, and at the latest when the next tick wakes it.
+    const timer = setInterval(() => setImmediate(onBusy).unref(), DRAIN_MS).unref();
     parent.once("data", onBusy);
     process.once("beforeExit", onDrained);
     parent.unref();

@@ -243,6 +243,10 @@ describe.concurrent("a child", () => {
     expect(pids.size).toBeLessThan(5);
   });
 
+  it("is reused though a busy machine held it up as it looked for leftovers", async (test) => {
+    expect(isAlive((await pool(test).run("stalls")).value)).toBe(true);
+  });
+
   it.for(["timer", "unreferenced_timer", "floating_promise", "server", "changed_env", "background"])(
     "is killed after a call that leaves this behind: %s",
     async (task, test) => {

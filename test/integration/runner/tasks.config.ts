@@ -126,6 +126,10 @@ leaves("tidy", async ({ input }) => {
   clearTimeout(setTimeout(() => {}, 60_000).unref());
   return (await fetch(input, { signal: AbortSignal.timeout(60_000) })).text();
 });
+// The pause comes after the call has returned, while the child is looking for leftovers.
+leaves("stalls", () =>
+  setImmediate(() => setImmediate(Atomics.wait, new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100)),
+);
 task("background", () => Number(execSync("sleep 60 >/dev/null 2>&1 & echo $!")));
 
 export default defineApp({ workflows: [wf], secrets: ["S"] });
