@@ -156,14 +156,12 @@ export function ownHints(ports: Ports, run: Run, workflow: WorkflowSpec): Hint[]
 /** Tells executors about what a swap has queued. `opens` says that some of it is for the next step instead. */
 async function announce(
   ports: Ports,
-  { run: before, cancels, hasMail }: Header,
+  { run: before, swapped }: Header,
   run: Run,
   workflow: WorkflowSpec,
   { resend }: AdvanceOptions,
 ): Promise<{ opens: boolean }> {
-  // `before` has its mail applied, so it does not show a timer that a cancel has just removed, or a review has put off.
-  const mayHideTimer = cancels.length > 0 || (hasMail && before.reviewAt !== undefined);
-  const timerMoved = mayHideTimer || nextTimer(run, workflow) !== nextTimer(before, workflow);
+  const timerMoved = nextTimer(run, workflow) !== nextTimer(swapped, workflow);
   const hints = resend ? ownHints(ports, run, workflow) : timerMoved ? [timerHint(run, workflow)] : [];
   for (const webhook of isNewsToReport(before, run) ? (run.reportsTo ?? []) : []) {
     // The wait lets the index catch up, and spares GitHub the states that a run only passes through.

@@ -30,7 +30,7 @@ export const RUN_LISTS = {
 export function headerOf(item: Item): Header {
   const { value, rev } = decode(RUN, item);
   const mail = ((item.mail ?? []) as readonly string[]).map(decodeMail);
-  return { ...readMail(value, mail), rev, hasMail: mail.length > 0 };
+  return { ...readMail(value, mail), swapped: value, rev, hasMail: mail.length > 0 };
 }
 
 export function sameRun(a: Run, b: Run): boolean {
@@ -85,7 +85,7 @@ export async function swapHeader(
   const { won, current } = await (seen
     ? commit(ports.runs, swapOf(ports, place, run, seen.rev))
     : create(ports, place, run));
-  if (won) return { won, header: { run, rev: current?.rev as number, hasMail: false, cancels: [] } };
+  if (won) return { won, header: { run, swapped: run, rev: current?.rev as number, hasMail: false, cancels: [] } };
   return { won, header: current && headerOf(current) };
 }
 

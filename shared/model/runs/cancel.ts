@@ -90,6 +90,8 @@ export function heedsFrom(cell: Cell): number {
 export interface Header {
   /** With its mail applied. */
   readonly run: Run;
+  /** As the last swap left it, with none of the mail since. */
+  readonly swapped: Run;
   readonly rev: number;
   readonly hasMail: boolean;
   /** The cancels in that mail that had an effect. They are reported before a swap absorbs them. */
