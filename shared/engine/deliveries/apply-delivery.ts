@@ -1,6 +1,6 @@
 /** Applies a stored delivery: cancel requests first, then starts, then waits. All of it can be repeated. */
 
-import { findHeir, type Release } from "../../model/app/manifest.ts";
+import { findHeir } from "../../model/app/manifest.ts";
 import { type Decision, type Delivery, headOf, keysOf } from "../../model/deliveries/delivery.ts";
 import type { DeliveryHint } from "../../model/runs/hints.ts";
 import { forAll } from "../for-all.ts";
@@ -11,7 +11,7 @@ import { deliveryPlace } from "../store/deliveries.ts";
 import { runId } from "../store/ids.ts";
 import { type Glance, glanceAtKey } from "../store/keys.ts";
 import { revise } from "../store/records.ts";
-import { findRelease } from "../store/releases.ts";
+import { findRelease, mayAwaitRelease } from "../store/releases.ts";
 import { applyRequest } from "./apply-request.ts";
 import { type Hinted, readHinted } from "./delivery-hints.ts";
 import { addRetiredRequests } from "./retired-workflows.ts";
@@ -31,8 +31,7 @@ export async function applyDelivery(ports: Ports, hint: DeliveryHint): Promise<v
   if (starting.status === "rejected") throw starting.reason;
   const decisions = starting.value;
 
-  const matchedBy = (): Promise<Release | undefined> => releaseThatMatched(ports, delivery);
-  const retired = glances && (await addRetiredRequests(ports, delivery, glances, matchedBy).catch(willRetry(ports)));
+  const retired = glances && (await addRetiredRequests(ports, delivery, glances).catch(willRetry(ports)));
   retryTimes.push(...(await applyRequests(ports, delivery, retired ?? [])));
   const now = ports.clock.now();
   const { waking, wakeAt } = nextWaking(ports, woken, now);
@@ -96,20 +95,14 @@ function isDecided(delivery: Delivery, workflow: string): boolean {
   return delivery.decisions.some((made) => made.workflow === workflow && ends.includes(made.decision));
 }
 
-/** Undefined while that release is not known here: ingress can be deployed first. */
-async function releaseThatMatched(ports: Ports, { release, position }: Delivery): Promise<Release | undefined> {
-  // A release that was replaced before anything stored it never arrives.
-  const givenUp = ports.clock.now() > position.receivedAt + ports.timing.unknownRelease;
-  return (await findRelease(ports, release)) ?? (givenUp ? ports.deployed : undefined);
-}
-
 /** Undefined if it must be tried again. */
 async function startRuns(ports: Ports, delivery: Delivery): Promise<Decision[] | undefined> {
   const starts = delivery.starts.filter((workflow) => !isDecided(delivery, workflow));
   if (starts.length === 0) return [];
   const { receivedAt } = delivery.position;
-  const release = await releaseThatMatched(ports, delivery);
-  if (!release) return undefined;
+  const matchedBy = await findRelease(ports, delivery.release);
+  if (!matchedBy && mayAwaitRelease(ports, delivery)) return undefined;
+  const release = matchedBy ?? ports.deployed;
 
   return forAll(starts, async (id): Promise<Decision> => {
     const workflow = findHeir(release.manifest, id);

@@ -1,5 +1,4 @@
 /** Gives a delivery the cancel requests that ingress could not: those for workflows that are no longer deployed. */
-import { findHeir, type Release } from "../../model/app/manifest.ts";
 import type { Delivery } from "../../model/deliveries/delivery.ts";
 import { forAll } from "../for-all.ts";
 import type { Ports } from "../ports.ts";
@@ -7,30 +6,25 @@ import { ownTargets, requestToMatch } from "../runs/own-conditions.ts";
 import { deliveryPlace, readDelivery } from "../store/deliveries.ts";
 import { type Glance, readLinks } from "../store/keys.ts";
 import { commit, contention, swapOf } from "../store/records.ts";
+import { mayAwaitRelease, releaseHas } from "../store/releases.ts";
 import { requestPlace } from "../store/requests.ts";
 import { readHeader } from "../store/runs.ts";
 
 const MAX_TRIES = 5;
 
-/** Gives those workflows. Undefined if it must be tried again, as when `matchedBy` does not give its release yet. */
+/** Gives those workflows. Undefined if it must be tried again, as when the release that matched the delivery is not stored yet. */
 export async function addRetiredRequests(
   ports: Ports,
   delivery: Delivery,
   glances: readonly Glance[],
-  matchedBy: () => Promise<Release | undefined>,
 ): Promise<string[] | undefined> {
   const linked = glances.flatMap(({ key, workflows }) => workflows.map((workflow) => ({ workflow, key })));
   const unasked = linked.filter(({ workflow }) => !delivery.requests.includes(workflow));
-  if (unasked.length === 0) return [];
-  const release = await matchedBy();
-  if (!release) return undefined;
-
-  // A release that stands in for one that was never stored does not tell which workflows ingress knew.
-  const wasKnown = (workflow: string): boolean =>
-    release.id === delivery.release && findHeir(release.manifest, workflow) !== undefined;
   const added: string[] = [];
   for (const on of unasked) {
-    if (wasKnown(on.workflow) || added.includes(on.workflow)) continue;
+    const wasKnown = await releaseHas(ports, delivery.release, on.workflow);
+    if (wasKnown === undefined && mayAwaitRelease(ports, delivery)) return undefined;
+    if (wasKnown || added.includes(on.workflow)) continue;
     if (!(await mayCancel(ports, delivery, on))) continue;
     await addRequest(ports, delivery, on.workflow);
     added.push(on.workflow);

@@ -17,7 +17,7 @@ import type { Run } from "../../model/runs/run.ts";
 import type { Ports } from "../ports.ts";
 import { readBlob } from "../store/blobs.ts";
 import { readDelivery } from "../store/deliveries.ts";
-import { findRelease, loadWorkflow } from "../store/releases.ts";
+import { loadWorkflow, releaseHas } from "../store/releases.ts";
 
 type Matchable = Pick<DeliveryHead, "webhook" | "event" | "payload">;
 
@@ -29,8 +29,7 @@ export function isRetired(ports: Ports, run: Run): boolean {
 export async function wasUnknownTo(ports: Ports, run: Run, delivery: DeliveryHead): Promise<boolean> {
   if (!matchesEvent(cancelConditions((await loadWorkflow(ports, run)).workflow), delivery)) return false;
   const stored = await readDelivery(ports, delivery.ref);
-  const release = stored && (await findRelease(ports, stored.value.release));
-  return release !== undefined && findHeir(release.manifest, run.workflow) === undefined;
+  return stored !== undefined && (await releaseHas(ports, stored.value.release, run.workflow)) === false;
 }
 
 /** A request that leaves it to each run's release whether the delivery cancels anything. */

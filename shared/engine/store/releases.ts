@@ -9,6 +9,7 @@ import {
   type WorkflowSpec,
 } from "../../model/app/manifest.ts";
 import { TASK_KINDS } from "../../model/app/task-kinds.ts";
+import type { Delivery } from "../../model/deliveries/delivery.ts";
 import { BelayError } from "../../model/errors.ts";
 import type { BlobRef } from "../../model/values.ts";
 import type { Key, Ports } from "../ports.ts";
@@ -79,6 +80,20 @@ export async function findRelease({ runs, deployed }: Ports, id: string): Promis
     const text = await readBlobText(runs, decode(POINTER, item).value);
     return fromText(RELEASE, item.format, () => text);
   });
+}
+
+/**
+ * Whether the release that matched a delivery is still worth waiting for. Ingress can be deployed before anything has
+ * stored it, and one that was replaced before then never arrives.
+ */
+export function mayAwaitRelease({ clock, timing }: Ports, { position }: Delivery): boolean {
+  return clock.now() <= position.receivedAt + timing.unknownRelease;
+}
+
+/** Under any of the workflow's names. Undefined if the release is not stored. */
+export async function releaseHas(ports: Ports, id: string, workflow: string): Promise<boolean | undefined> {
+  const release = await findRelease(ports, id);
+  return release && findHeir(release.manifest, workflow) !== undefined;
 }
 
 /** The code and graph of a run or an attempt. */
