@@ -25,8 +25,7 @@ export async function noteSkip(ports: Ports, run: Run, slots: readonly SeenSlot[
   if (run.key === undefined || run.startedBy !== "webhook") return;
   const skipped = { run: linkOf(run), holder };
   await forAll(slots, async ({ on, stored }) => {
-    const place = slotPlace(ports, on);
-    await revise(ports, place, await read(place), (slot: Slot = {}) => {
+    await revise(ports, slotPlace(ports, on), stored, (slot: Slot = {}) => {
       const isOutdone =
         slot.skipped?.holder === holder && !isNewer(contenderOf(skipped.run), contenderOf(slot.skipped.run), undefined);
       // A slow step must not replace the pair of a holder that has come since it read the slot.
