@@ -47,7 +47,7 @@ function checkOnLeak({ world, history, records }: Evidence): void {
   }
 }
 
-function hasOpenLeak({ records }: Evidence, run: string, task: string): boolean {
+function taskHasOpenLeak({ records }: Evidence, run: string, task: string): boolean {
   return records.leaksOf(run, task).some(({ resolved }) => !resolved);
 }
 
@@ -58,7 +58,7 @@ function checkTornDown(evidence: Evidence, { run }: Sighting, teardown: TaskSpec
   const owes = ({ attempt }: Work): boolean =>
     attempt.spec.id === teardown.teardownOf && keptIn(attempt.workflow)?.id !== teardown.id;
   if (teardown.keepForMs !== undefined || !run.work.some(owes)) return;
-  if (hasOpenLeak(evidence, run.id, teardown.id) || isRollbackNeedless(run, teardown)) return;
+  if (taskHasOpenLeak(evidence, run.id, teardown.id) || isRollbackNeedless(run, teardown)) return;
   // Work under a release that lacks the teardown adds no debt, nor does work that a forced cancel gave up waiting for.
   const last = run.work.findLast(
     ({ attempt }) =>
@@ -91,7 +91,7 @@ function checkCalledBack(evidence: Evidence, { run, view }: Sighting, workflow: 
   // Repeating only a teardown does not call the same callback again.
   if (due && last?.name === name && run.told.versions.at(-1)?.run.teardownOnly) return;
   const hasLeaked =
-    hasOpenLeak(evidence, run.id, "$callback") ||
+    taskHasOpenLeak(evidence, run.id, "$callback") ||
     commandsOf(run, "resolve").some(
       ({ task, overAt }) => task === "$callback" && overAt >= (run.told.lastEndBy(NEVER) ?? 0),
     );

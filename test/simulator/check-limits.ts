@@ -56,7 +56,7 @@ function previewsUnder(evidence: Evidence, name: string): SeenAttempt[] {
 function needsPlace(evidence: Evidence, attempt: SeenAttempt): boolean {
   const { run, work, firstSeenAt } = attempt;
   const leaks = withDescendants(evidence.history, attempt).some(({ facts }) =>
-    evidence.records.hasUnresolvedLeak(facts.executorId),
+    evidence.records.hasNeverResolvedLeak(facts.executorId),
   );
   if (leaks || work.some((one) => isLoose(evidence, one))) return true;
   if (work.length === 0 || !isSetup(attempt) || buildsPreview(attempt) || wasForced(evidence, attempt)) return false;

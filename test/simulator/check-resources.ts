@@ -53,7 +53,7 @@ function checkTakeover(evidence: Evidence, attempt: SeenAttempt): void {
   const leaked = attemptsOnKey(history, run)
     .filter((other) => other.run !== run && (buildsPreview(other) || isDrop(other)))
     .flatMap((other) => withDescendants(history, other))
-    .find(({ facts }) => records.hasUnresolvedLeak(facts.executorId));
+    .find(({ facts }) => records.hasNeverResolvedLeak(facts.executorId));
   if (leaked) world.violate("G11", `${nameOf(attempt)} started while ${nameOf(leaked)} was an open leak`, run);
   if (attempt.spec.kind === "call") world.reach("call sets up a resource");
   if (!before || before.run === run) return;

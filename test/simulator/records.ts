@@ -91,7 +91,7 @@ export class Records {
   }
 
   /** A leak that was resolved has given up its key and its place, and does not get them back if it opens again. */
-  hasUnresolvedLeak(executorId: string): boolean {
+  hasNeverResolvedLeak(executorId: string): boolean {
     return this.hasOpenLeak(executorId) && this.openings.get(executorId) === 1;
   }
 
