@@ -33,10 +33,15 @@ export interface Pool extends Runner {
 
 const IDLE_MS = 5_000;
 const LAUNCHES_AT_ONCE = 2;
-/** Each child that may soon be free is worth this much waiting, before another is launched. */
+/**
+ * Each child that may soon be free is worth this much waiting, before another is launched. Only the time in which this
+ * process is idle counts: while it is too busy to hear a child's answer, a launch would only take CPU time from it.
+ */
 const PATIENCE_MS = 10;
 /** A child that has been busy for this long is not expected back soon. Nor does anyone wait longer for one. */
 const LONG_MS = 300;
+
+const idleTime = (): number => performance.nodeTiming.idleTime;
 
 const CLOSED = failedSession({ kind: "died", error: "Belay is shutting down." });
 
@@ -53,6 +58,7 @@ interface Member {
 interface Waiter {
   readonly release: Release;
   readonly since: number;
+  readonly idleTimeAtFirst: number;
   readonly resolve: (session: Session) => void;
 }
 
@@ -69,7 +75,7 @@ class ChildPool implements Pool {
   readonly #secrets: readonly string[];
   #warm: Release | undefined;
   #sweeping: Promise<void> | undefined;
-  #lastFreed = 0;
+  #idleTimeAtLastReturn = 0;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(options: RunnerOptions) {
@@ -87,7 +93,7 @@ class ChildPool implements Pool {
     if (this.#closing.signal.aborted) return Promise.resolve(CLOSED);
     if (this.#options.ownTemp !== undefined && this.#isQuiet()) this.#sweep();
     return new Promise((resolve) => {
-      this.#waiters.add({ release, since: performance.now(), resolve });
+      this.#waiters.add({ release, since: performance.now(), idleTimeAtFirst: idleTime(), resolve });
       this.#serve();
     });
   }
@@ -173,10 +179,11 @@ class ChildPool implements Pool {
     return child.kill();
   }
 
-  #hasWaitedEnough({ release, since }: Waiter): boolean {
+  #hasWaitedEnough({ release, since, idleTimeAtFirst }: Waiter): boolean {
     const now = performance.now();
     const soonFree = this.#membersOf(release.id).filter(({ busySince = now }) => now - busySince < LONG_MS);
-    return now - since >= LONG_MS || now - Math.max(since, this.#lastFreed) >= PATIENCE_MS * soonFree.length;
+    const inVain = idleTime() - Math.max(idleTimeAtFirst, this.#idleTimeAtLastReturn);
+    return now - since >= LONG_MS || inVain >= PATIENCE_MS * soonFree.length;
   }
 
   #launch(release: Release, waiter?: Waiter): void {
@@ -225,7 +232,7 @@ class ChildPool implements Pool {
     member.child.setIdle(false);
     waiter.resolve(
       new ChildSession(member.child, member.masker, () => {
-        this.#lastFreed = performance.now();
+        this.#idleTimeAtLastReturn = idleTime();
         this.#rest(member);
         this.#serve();
       }),
