@@ -67,7 +67,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // An attempt that starts twice.
   "claim-in-a-cell-is-overlooked": {
     breaks: "G4",
-    seed: 29,
+    seed: 53,
     edits: [
       { file: "shared/engine/runs/reconcile-attempts.ts", find: "if (claimed) records", put: "if (false) records" },
     ],
@@ -75,7 +75,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // A claim or an output from someone who only reads ECS.
   "token-among-the-overrides": {
     breaks: "G10",
-    seed: 3,
+    seed: 18,
     edits: [{ file: "shared/model/runs/container.ts", find: "PRIVATE_VARIABLES.includes(name)", put: "false" }],
   },
   // A command that starts in a task which is being replaced.
@@ -111,7 +111,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // A run that goes on after a close under another name.
   "cancel-only-under-the-own-key": {
     breaks: "G2",
-    seed: 164,
+    seed: 335,
     edits: [{ file: "shared/model/deliveries/delivery.ts", find: "[{ key }, ...otherKeys]", put: "[{ key }]" }],
   },
   // A wait still waiting for a delivery that has come.
@@ -143,7 +143,7 @@ export const PLANTED: Readonly<Record<string, Planted>> = {
   // Work that had succeeded is repeated, with no clear since.
   "one-clear-runs-a-task-twice": {
     breaks: "G4",
-    seed: 101,
+    seed: 105,
     edits: [
       before(
         "shared/model/runs/fold.ts",
