@@ -1,5 +1,5 @@
 /** What must be true at the instant that code, a job or a container's command begins. */
-import { clearedSince, clearsOf, commandsSince } from "./commands.ts";
+import { clearedSince, clearsOf, commandsSince, isAddedSince } from "./commands.ts";
 import { mustCancel, rivalsOf } from "./expectations.ts";
 import { MAX_SKEW_MS } from "./faults.ts";
 import { type History, NEVER, nameOf, type SeenAttempt, type Work } from "./history.ts";
@@ -66,6 +66,7 @@ export function checkWanted(evidence: Evidence, attempt: SeenAttempt): void {
     endedAt &&
     !isDrop(attempt) &&
     clearsOf(run, endedAt, spec.id, facts.item).length === 0 &&
+    !isAddedSince(run, endedAt, spec.id) &&
     !wasForced(evidence, attempt)
   ) {
     world.violate("G3", `${nameOf(attempt)} started after its run had ended`);

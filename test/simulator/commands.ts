@@ -114,6 +114,13 @@ export function clearsOf(run: SeenRun, since: number, task: string, item?: numbe
   return commandsOf(run, "clear").filter((clear) => clear.overAt >= since && clearReaches(run, clear, task, item));
 }
 
+/** Whether a clear may have reopened the run that ended at `endedAt`, and an upgrade may then have added this task. */
+export function isAddedSince(run: SeenRun, endedAt: number, task: string): boolean {
+  const came = (kind: Command["kind"]): boolean => commandsOf(run, kind).some(({ overAt }) => overAt >= endedAt);
+  const atItsEnd = run.told.versions.findLast(({ at }) => at <= endedAt);
+  return came("clear") && came("upgrade") && !atItsEnd?.run.tasks.has(task);
+}
+
 /** The clears that may have begun a new generation, because the run had ended before they were over. */
 export function reopeningsOf(run: SeenRun): Command[] {
   return commandsOf(run, "clear").filter((clear) => run.told.lastEndBy(clear.overAt) !== undefined);
