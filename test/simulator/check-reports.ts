@@ -4,7 +4,7 @@ import type { Response } from "../../shared/model/github/reply.ts";
 import type { ApiCall, MemoryGitHub } from "../../shared/testing/github/memory-github.ts";
 import type { Sighting } from "./audit.ts";
 import type { Evidence } from "./check-starts.ts";
-import { mayBeNewer } from "./expectations.ts";
+import { mayBeNewer, runsOnKey } from "./expectations.ts";
 import type { SeenRun } from "./history.ts";
 import { buildsPreview } from "./previews.ts";
 import { RETENTION } from "./timing.ts";
@@ -66,7 +66,7 @@ export class ReportLog {
     for (const sighting of sightings) {
       for (const { kind } of sighting.run.told.workflows()[0]?.report ?? []) {
         if (kind === "check") this.#checkCheck(sighting);
-        else this.#checkDeployment(sighting, sightings);
+        else this.#checkDeployment(sighting);
       }
     }
   }
@@ -107,7 +107,7 @@ export class ReportLog {
   }
 
   /** By the end every resource has been torn down or taken over. */
-  #checkDeployment({ run, view }: Sighting, all: readonly Sighting[]): void {
+  #checkDeployment({ run, view }: Sighting): void {
     const own = this.#shown.find((shown) => shown.kind === "deployment" && shown.run === run);
     const keeps = run.told.versions.some((version) => version.run.keeps !== undefined);
     const hasBuilt = run.work.some(({ attempt }) => buildsPreview(attempt));
@@ -115,12 +115,12 @@ export class ReportLog {
     const isMixed = keeps && run.told.versions.some((version) => version.run.keeps === undefined);
     if (own && (!keeps || (hasBuilt && !isMixed))) this.#expect(own, keeps ? "inactive" : statusOf(view));
     if (own && /pending|in_progress/.test(own.state() ?? "")) this.#fail(`the deployment ${own.mark} never ends`);
+    const deployers = this.#shown.filter(({ kind }) => kind === "deployment").map((shown) => shown.run);
     // An owner can take the environment, and lose its resource before it gets to make a deployment there.
-    const rivals = [
-      ...this.#shown.filter(({ kind }) => kind === "deployment"),
-      ...all.filter((other) => other.run.key === run.key && other.run.told.versions.some(({ run }) => run.owned)),
-    ];
-    const isHidden = rivals.some((rival) => mayBeNewer(rival.run, run));
+    const owners = runsOnKey(this.#evidence.history, run).filter(({ told }) =>
+      told.versions.some((version) => version.run.owned),
+    );
+    const isHidden = [...deployers, ...owners].some((other) => mayBeNewer(other, run));
     // A run that is reopened shows as not started until it has its key again.
     if (!own && !keeps && !isHidden && view.startedAt !== null) this.#fail(`run ${run.id} has no deployment`);
   }
