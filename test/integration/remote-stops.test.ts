@@ -1,6 +1,6 @@
 /** Deferred tasks, and the stops that they share with containers, as the job itself sees them. */
 import { setTimeout as delay } from "node:timers/promises";
-import { afterAll, describe, it, vi } from "vitest";
+import { afterAll, describe, it } from "vitest";
 import { readAttempt } from "../../shared/engine/store/attempts.ts";
 import { TIMING } from "../../shared/model/timing.ts";
 import { startRemoteSystem } from "../support/remote/index.ts";
@@ -8,9 +8,6 @@ import { until } from "../support/system.ts";
 
 const { system, begin } = await startRemoteSystem({ timing: { containerPoll: 1_000 } });
 afterAll(() => system.stop());
-
-// These cases spend their time waiting for the engine's clocks.
-vi.setConfig({ maxConcurrency: 12 });
 
 async function running(workflow, script) {
   const run = await begin(workflow, script);
@@ -68,7 +65,7 @@ describe.concurrent("onKill", () => {
   });
 });
 
-describe.concurrent.for(["defer", "container"])("a %s task", (kind) => {
+describe.for(["defer", "container"])("a %s task", (kind) => {
   const END = kind === "defer" ? "seen ended" : "ended";
 
   /** The job ignores the stop, and nothing moves on until the test ends it. */
@@ -84,7 +81,7 @@ describe.concurrent.for(["defer", "container"])("a %s task", (kind) => {
     await run.end();
   }
 
-  it("is stopped by a cancel, and its teardown waits", async ({ expect }) => {
+  it.concurrent("is stopped by a cancel, and its teardown waits", async ({ expect }) => {
     const run = await running(kind, { kill: "ignored" });
     await run.cancel();
     await expectWaiting(run, expect, "cancel");
@@ -92,7 +89,7 @@ describe.concurrent.for(["defer", "container"])("a %s task", (kind) => {
     expect(run.story("job", "kill", END, "teardown")).toEqual(["job", "kill", END, "teardown"]);
   });
 
-  it("is stopped by a mark, and its teardown waits", async ({ expect }) => {
+  it.concurrent("is stopped by a mark, and its teardown waits", async ({ expect }) => {
     const run = await running(kind, { kill: "ignored" });
     await run.mark("failed");
     await expectWaiting(run, expect, "mark");
@@ -100,7 +97,9 @@ describe.concurrent.for(["defer", "container"])("a %s task", (kind) => {
     expect(run.story("job", "kill", END, "teardown")).toEqual(["job", "kill", END, "teardown"]);
   });
 
-  it("is stopped by a clear, and the next attempt waits and can be cancelled in its turn", async ({ expect }) => {
+  it.concurrent("is stopped by a clear, and the next attempt waits and can be cancelled in its turn", async ({
+    expect,
+  }) => {
     const run = await running(kind, { kill: "ignored" });
     await run.clear();
     await expectWaiting(run, expect, "clear");
@@ -113,6 +112,18 @@ describe.concurrent.for(["defer", "container"])("a %s task", (kind) => {
     expect(run.story("job", "kill", END, "teardown")).toEqual(["job", "kill", END, "job", "kill", END, "teardown"]);
   });
 
+  it.concurrent("lets a forced cancel go on to the teardown, with a leak", async ({ expect }) => {
+    const run = await running(kind, { kill: "ignored" });
+    await run.cancel({ force: true });
+    expect(await run.ended()).toMatchObject({ state: "cancelled" });
+    await run.noted("kill");
+    expect(run.story(END, "teardown")).toEqual(["teardown"]);
+    await until("the leak", async () => (await run.leaks()).length === 1);
+    await run.end();
+    await until("the leak to be resolved", async () => (await run.leaks("resolved")).length === 1);
+  });
+
+  // The rest take turns, because the job must get a word in before a deadline of a few seconds.
   it("is stopped by its timeout, and the retry waits", async ({ expect }) => {
     const run = await begin(`${kind}_timeout`, { kill: "ignored" });
     await expectWaiting(run, expect, "timeout");
@@ -135,17 +146,6 @@ describe.concurrent.for(["defer", "container"])("a %s task", (kind) => {
 
     await system.post(`/leaks/${leak.id}/retry`);
     if (kind === "defer") await run.noted("kill", 2);
-    await run.end();
-    await until("the leak to be resolved", async () => (await run.leaks("resolved")).length === 1);
-  });
-
-  it("lets a forced cancel go on to the teardown, with a leak", async ({ expect }) => {
-    const run = await running(kind, { kill: "ignored" });
-    await run.cancel({ force: true });
-    expect(await run.ended()).toMatchObject({ state: "cancelled" });
-    await run.noted("kill");
-    expect(run.story(END, "teardown")).toEqual(["teardown"]);
-    await until("the leak", async () => (await run.leaks()).length === 1);
     await run.end();
     await until("the leak to be resolved", async () => (await run.leaks("resolved")).length === 1);
   });

@@ -173,12 +173,12 @@ it("gives a skipped reopen its run when the teardown that held it up has outlast
   const flow = workflow("flow", { on: [gh.on("push")], cancelOn: [gh.on("delete")], concurrency: "skip" });
   const setup = flow.task("up", { run: up });
   flow.sleep("serve", { after: [setup], for: "1d" });
-  flow.sleep("down", { teardownOf: setup, for: "32d" });
+  flow.sleep("down", { teardownOf: setup, for: "9d" });
   const machine = machineOf(flow);
-  machine.ports.retentionMs = 30 * 24 * 60 * MINUTE;
+  machine.ports.retentionMs = 7 * 24 * 60 * MINUTE;
   await machine.act(() => deliver(machine.ports, "push", EPOCH - SECOND));
   await machine.act(() => deliver(machine.ports, "delete", EPOCH));
-  await machine.advance(31 * 24 * 60 * MINUTE);
+  await machine.advance(8 * 24 * 60 * MINUTE);
   await machine.act(() => deliver(machine.ports, "push", EPOCH + SECOND));
   expect(up).toHaveBeenCalledOnce();
   await machine.advance(25 * 60 * MINUTE);
