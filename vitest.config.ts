@@ -22,9 +22,15 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: "main", include: ["{test,examples}/**/*.test.ts"], exclude: ["test/{slow,permissions,unit}/**"] },
+        test: {
+          name: "isolated",
+          include: ["{test,examples}/**/*.test.ts"],
+          exclude: ["test/{integration,unit,permissions,slow}/**"],
+        },
       },
-      // These share their processes, which saves loading the engine and the SDKs for each file.
+      // The files of each share their processes, which saves loading the engine and the SDKs again. The two stay apart
+      // because the test kit waits longer for a task while any socket is open.
+      { extends: true, test: { name: "integration", include: ["test/integration/**/*.test.ts"], isolate: false } },
       { extends: true, test: { name: "unit", include: ["test/unit/**/*.test.ts"], isolate: false } },
       // Last, because it checks the AWS calls of every system that the others started.
       {

@@ -1,3 +1,4 @@
+/** Apart from test/integration, whose files share a process: any open socket changes what the kit waits for. */
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
