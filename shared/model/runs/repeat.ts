@@ -10,6 +10,8 @@
  * 4. If that teardown has already begun, the setup, and the tasks on the way from it.
  * 5. Each task that has been rolled back, since the run may now succeed.
  *
+ * Rollbacks that were not needed are left out once the run has given back the place under which one of them would run.
+ *
  * The second half is in `reopen`, in clear.ts.
  */
 import { ancestorsOf, downstreamOf, type Graph, graphOf, taskOf } from "../app/graph.ts";
@@ -103,14 +105,21 @@ export function withAllThatItNeeds(run: Run, workflow: WorkflowSpec, work: Work,
     brackets.some(
       (it) => id !== it.setup && it.inside.has(id) && isGone(run, it, it.setup) && !all.tasks.has(it.setup),
     );
+  const stands = (id: string): boolean =>
+    taskCell(run, id).reason === "not_needed" && !includes(all, taskOf(workflow, id).teardownOf as string);
+  // Another run may have had the place since, and a rollback would undo its work. The others stay too, or half would be undone.
+  const lacksPlace = (id: string): boolean =>
+    stands(id) && brackets.some(({ teardown, setup }) => stands(teardown) && taskOf(workflow, setup).limit);
 
   if (setsUp) for (const { setup } of brackets.filter((it) => wasForStop(run, graph, it))) all.tasks.add(setup);
 
   for (let size = -1; size < all.tasks.size + sources.size; ) {
     size = all.tasks.size + sources.size;
-    for (const id of downstreamOf(graph, ...sources)) if (setsUp || !lacksSetup(id)) all.tasks.add(id);
+    for (const id of downstreamOf(graph, ...sources)) {
+      if ((setsUp || !lacksSetup(id)) && !lacksPlace(id)) all.tasks.add(id);
+    }
     for (const bracket of brackets) {
-      if (!bracket.scope.some((id) => includes(all, id))) continue;
+      if (!bracket.scope.some((id) => includes(all, id)) || lacksPlace(bracket.teardown)) continue;
       all.tasks.add(bracket.teardown);
       sources.add(bracket.teardown);
       if (setsUp) for (const id of groundwork(run, graph, bracket, all)) all.tasks.add(id);

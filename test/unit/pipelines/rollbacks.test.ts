@@ -1,8 +1,8 @@
 /** What a task with `rollbackOf` does. */
 import { defineApp, limit, workflow } from "belay-workflows";
 import { testApp } from "belay-workflows/testing";
-import { expect, it } from "vitest";
-import { setUp } from "../operating/support.ts";
+import { describe, expect, it } from "vitest";
+import { fail, setUp } from "../operating/support.ts";
 
 /** `lint` runs beside the deploy, and `smoke` an hour after it. */
 function pipeline(options = {}) {
@@ -100,4 +100,53 @@ it("keeps its task's place until it has succeeded", async () => {
   await belay.reject(first, "check");
   await belay.advance("10m");
   expect(log).toEqual(["deploy 1", "undo 1", "deploy 2"]);
+});
+
+describe("that was not needed", () => {
+  /** A run that has succeeded, and whose `smoke` will fail from now on. */
+  async function shipped(options, undoAfter = (_smoke) => []) {
+    let isBroken = false;
+    const { belay, ran, start, mend } = setUp((step) => {
+      const migrate = step("migrate");
+      const deploy = step("deploy", { ...options, after: [migrate] });
+      const smoke = step("smoke", { after: [deploy], retries: 0, run: () => isBroken && fail() });
+      step("undo", { rollbackOf: deploy, after: undoAfter(smoke) });
+      step("unmigrate", { rollbackOf: migrate });
+    });
+    const run = await start();
+    mend();
+    isBroken = true;
+    return { belay, ran, run };
+  }
+  const LIMITED = { limit: limit("production", { max: 1 }) };
+
+  it("runs if a cleared task then fails", async () => {
+    const { belay, ran, run } = await shipped({});
+    await belay.clear(run, "smoke");
+    expect(ran).toEqual(["smoke", "undo", "unmigrate"]);
+  });
+
+  it.each([
+    ["", () => []],
+    [", though it follows the cleared task", (smoke) => [smoke]],
+  ])("stays skipped, with the others, once its task has given back its place%s", async (_, undoAfter) => {
+    const { belay, ran, run } = await shipped(LIMITED, undoAfter);
+    await belay.clear(run, "smoke");
+    expect(ran).toEqual(["smoke"]);
+    const ended = await belay.run();
+    expect([ended.state, ended.task("undo").reason]).toEqual(["failed", "not_needed"]);
+  });
+
+  it("runs once a clear has had its task take a place again", async () => {
+    const { belay, ran, run } = await shipped(LIMITED);
+    await belay.clear(run, "deploy");
+    expect(ran).toEqual(["deploy", "smoke", "undo", "unmigrate"]);
+  });
+
+  it("runs when the operator names it after such a failure", async () => {
+    const { belay, ran, run } = await shipped(LIMITED);
+    await belay.clear(run, "smoke");
+    await belay.clear(run, "undo");
+    expect(ran).toEqual(["smoke", "undo"]);
+  });
 });
