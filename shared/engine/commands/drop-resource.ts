@@ -22,11 +22,13 @@ export async function dropResource(ports: Ports, id: string, actor: string): Pro
 export async function dropFrom(ports: Ports, slot: Stored<Slot>, actor: string): Promise<Resource | undefined> {
   const seen = slot.value.resource;
   if (!seen) return undefined;
-  if (seen.stage === "leaked") await refuseBesideLeak(ports, seen);
+  // A drop that fails from now on is not tried again, since nobody has looked at what it leaked.
+  const again = seen.stage === "leaked";
+  if (again) await refuseBesideLeak(ports, seen);
   // Asked before the order too, so that the owner finds it even if this crashes in between.
   await askForReview(ports, seen.owner.id);
   const order = { position: { receivedAt: ports.clock.now() }, actor };
-  const ordered = await orderDrop(ports, slot, order, { again: true });
+  const ordered = await orderDrop(ports, slot, order, { again });
   if (!ordered) return { ...seen, stage: "dropping", order };
   await advanceById(ports, ordered.owner.id, {});
   return ordered;

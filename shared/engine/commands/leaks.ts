@@ -1,8 +1,10 @@
-import { taskOf } from "../../model/app/graph.ts";
+import { graphOf, taskOf } from "../../model/app/graph.ts";
 import { BelayError } from "../../model/errors.ts";
 import type { AttemptRef } from "../../model/runs/attempt.ts";
+import { endOf } from "../../model/runs/cell.ts";
 import { isOfCleanup, isTriedAgain, type Leak } from "../../model/runs/leak.ts";
 import { callbackIsBusy, queueCallback } from "../../model/runs/plan.ts";
+import { taskCell } from "../../model/runs/run.ts";
 import type { GatePorts, Ports } from "../ports.ts";
 import { advanceById } from "../runs/advance.ts";
 import { closeLeak } from "../runs/review.ts";
@@ -147,7 +149,21 @@ export async function resolveLeakByHand(ports: Ports, id: string, actor: string)
       kind === "teardown" ? `, or end it by marking task ${attempt.task} of run ${attempt.run} as a success` : "";
     throw new BelayError("conflict", `Leak ${id} is being retried. Wait for that to end${next}.`);
   }
+  if (leak.kind === "teardown") await refuseWhileInUse(ports, leak);
   await closeLeak(ports, leak, actor);
   const { workflow, run } = leak.attempt;
   await audit(ports, { event: "leak_resolve", actor, workflow, run, detail: { leak: id } });
+}
+
+/** G7: a teardown that leaked while a clear waited for it does not run again, so its leak must outlast the repeated work. */
+async function refuseWhileInUse(ports: Ports, { id, attempt: { run: runId, task } }: Leak): Promise<void> {
+  const run = (await readHeader(ports, runId))?.run;
+  const cell = run?.tasks.get(task);
+  if (!run || cell?.state !== "failed" || task === run.keeps) return;
+  const scope = graphOf((await loadWorkflow(ports, run)).workflow).scopes.get(task) ?? [];
+  if (scope.every((user) => endOf(taskCell(run, user)))) return;
+  throw new BelayError(
+    "conflict",
+    `Run ${run.id} is still using what ${task} tears down. Resolve leak ${id} once that work has ended.`,
+  );
 }

@@ -48,7 +48,7 @@ export async function tendResource(ports: Ports, stored: Run, workflow: Workflow
   const resource = slot?.value.resource;
   if (!slot || !resource || !isOwnedBy(run, resource)) {
     // If the run was ending its resource, an earlier try at this step removed it. Otherwise another run has taken it.
-    const wasRemoved = (own.stage === "dropping" || own.stage === "ending") && resource?.id !== own.id;
+    const wasRemoved = (own.stage === "dropping" || own.stage === "ending") && !livesOn(run, slot?.value);
     return letGo(run, workflow, wasRemoved ? "removed" : "taken_over", ports.clock.now());
   }
 
@@ -68,6 +68,11 @@ export async function tendResource(ports: Ports, stored: Run, workflow: Workflow
 
 function isOwnedBy(run: Run, resource: Resource | undefined): resource is Resource {
   return resource?.owner.id === run.id && resource.id === run.resource?.id;
+}
+
+/** Whether the resource that the run has lost is another run's now, in this slot or under another name. */
+function livesOn(run: Run, { resource, movedFrom }: Slot = {}): boolean {
+  return resource?.id === run.resource?.id || movedFrom === run.id;
 }
 
 /** Swaps the slot, as long as the run still owns the resource. Gives the slot as it then is. */
@@ -125,7 +130,7 @@ async function awaitResolution({ ports, run, own, teardown }: Owned): Promise<Ru
   return { ...run, resource: { ...own, stage: leaks.some(isOfCleanup) ? "leaked" : "ending", isWanted: undefined } };
 }
 
-async function remove({ ports, run, workflow, own, slot }: Owned): Promise<Run> {
+async function remove({ ports, run, workflow, slot }: Owned): Promise<Run> {
   const open = await readOpenLeaks(ports, leakIdsOf(run, Object.values(keptOf(workflow) ?? {})));
   const ids = open.filter((leak) => !isOfCleanup(leak)).map(({ id }) => id);
   const leaks = ids.length > 0 ? ids : undefined;
@@ -135,9 +140,8 @@ async function remove({ ports, run, workflow, own, slot }: Owned): Promise<Run> 
     latest = current ?? latest;
     return current && isOwnedBy(run, current.resource) ? { ...current, resource: undefined, leaks } : current;
   });
-  const after = stored?.value.resource;
   await wakeWaiting(ports, run, latest);
-  return letGo(run, workflow, after && after.id === own.id ? "taken_over" : "removed", ports.clock.now());
+  return letGo(run, workflow, livesOn(run, stored?.value) ? "taken_over" : "removed", ports.clock.now());
 }
 
 /** The slot must be as the swap that ended the drop found it, since a run can join those who wait at any moment. */

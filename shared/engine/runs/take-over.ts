@@ -107,7 +107,10 @@ async function swapOwner(
     const place = held && { limit: held.limit, id: held.id };
     const resource = takeOver(values, { by: linkOf(run), fresh, place, limit: setup.limit });
     const [first, ...rest] = slots.map(({ on, stored }, at) => {
-      const change = at === 0 ? { resource, claim: { run: run.id, progress } } : { resource: undefined };
+      const change =
+        at === 0
+          ? { resource, claim: { run: run.id, progress }, movedFrom: undefined }
+          : { resource: undefined, movedFrom: stored?.value.resource?.owner.id ?? stored?.value.movedFrom };
       return swapOf(ports, slotPlace(ports, on), { ...stored?.value, ...change, leaks: undefined }, stored?.rev ?? 0);
     });
     if ((await commit(ports.runs, first as Swap, ...rest)).won) return resource;

@@ -65,6 +65,8 @@ export async function recordLeak(ports: Ports, leak: Leak, reopen = false): Prom
     recorded && !reopen && recorded.attempt.number >= leak.attempt.number
       ? recorded
       : {
+          key: recorded?.key,
+          ancestors: recorded?.ancestors,
           ...leak,
           createdAt: recorded && !recorded.resolved ? recorded.createdAt : leak.createdAt,
           retriedAt: recorded?.retriedAt,

@@ -62,6 +62,8 @@ export interface Keeping {
   readonly resource?: Resource;
   /** The latest takeover, by the run's `progressOf`, so that a slow step cannot make it a second time. */
   readonly claim?: { readonly run: string; readonly progress: number };
+  /** The owner from whom a takeover moved the resource to another name's slot. */
+  readonly movedFrom?: string;
   /** A cancel of the holder, which may be just about to take the resource over or to create it. */
   readonly closed?: { readonly run: string; readonly generation: number; readonly order: DropOrder };
 }
