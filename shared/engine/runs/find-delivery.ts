@@ -36,7 +36,8 @@ export interface Wait {
 }
 
 export type Found =
-  | { readonly kind: "delivery"; readonly delivery: DeliveryHead }
+  /** `later` is the search with which to find it again soon, if the wait cannot take it yet. */
+  | { readonly kind: "delivery"; readonly delivery: DeliveryHead; readonly later: Search }
   /** `search` is undefined if there is nothing new to remember. `asOf` is when the pass that found nothing began. */
   | { readonly kind: "nothing"; readonly search: Search | undefined; readonly asOf: number }
   | { readonly kind: "unfinished"; readonly search: Search };
@@ -97,7 +98,10 @@ export function deliveryFinder(ports: Ports, run: Run, workflow: WorkflowSpec): 
       };
       return { kind: "unfinished", search: { ...search, rejected, pass } };
     }
-    if (best) return { kind: "delivery", delivery: best };
+    if (best) {
+      const pass = { beganAt, pausedAt: now + ports.timing.retry * 5, after, best, again };
+      return { kind: "delivery", delivery: best, later: { ...search, rejected, pass } };
+    }
     const next: Search = { conditions: hash, from: Math.max(from, search.from), rejected };
     if (again) return { kind: "unfinished", search: withNewPass(next, now) };
     return { kind: "nothing", search: stored?.pass || after !== undefined ? next : undefined, asOf: beganAt };

@@ -17,7 +17,7 @@ import type { Run } from "../../model/runs/run.ts";
 import type { Ports } from "../ports.ts";
 import { readBlob } from "../store/blobs.ts";
 import { readDelivery } from "../store/deliveries.ts";
-import { loadWorkflow, releaseHas } from "../store/releases.ts";
+import { loadWorkflow, mayAwaitRelease, releaseHas } from "../store/releases.ts";
 
 type Matchable = Pick<DeliveryHead, "webhook" | "event" | "payload">;
 
@@ -25,11 +25,16 @@ export function isRetired(ports: Ports, run: Run): boolean {
   return findHeir(ports.deployed.manifest, run.workflow) === undefined;
 }
 
-/** Whether the delivery may cancel the run, and was matched by a release that lacks its workflow, as during a deploy. */
-export async function wasUnknownTo(ports: Ports, run: Run, delivery: DeliveryHead): Promise<boolean> {
+/**
+ * Whether the delivery may cancel the run, and was matched by a release that lacks its workflow, as during a deploy.
+ * Undefined while that release may yet be stored.
+ */
+export async function wasUnknownTo(ports: Ports, run: Run, delivery: DeliveryHead): Promise<boolean | undefined> {
   if (!matchesEvent(cancelConditions((await loadWorkflow(ports, run)).workflow), delivery)) return false;
   const stored = await readDelivery(ports, delivery.ref);
-  return stored !== undefined && (await releaseHas(ports, stored.value.release, run.workflow)) === false;
+  if (!stored) return false;
+  const wasKnown = await releaseHas(ports, stored.value.release, run.workflow);
+  return wasKnown === undefined && mayAwaitRelease(ports, stored.value) ? undefined : !wasKnown;
 }
 
 /** A request that leaves it to each run's release whether the delivery cancels anything. */

@@ -1,7 +1,7 @@
 /** Sleeps, waits and approvals hold no compute. Whoever advances their run opens them, looks for deliveries and ends them. */
 
 import type { DeliveryHead } from "../../model/deliveries/delivery.ts";
-import { type Attempt, type Ending, endAttempt, failure } from "../../model/runs/attempt.ts";
+import { type Attempt, type Ending, endAttempt, failure, type Search } from "../../model/runs/attempt.ts";
 import type { Waiting } from "../../model/runs/kinds.ts";
 import { cellOf, type Run } from "../../model/runs/run.ts";
 import type { StoredValue } from "../../model/values.ts";
@@ -62,10 +62,23 @@ export async function lookAtWait(
   const timeIsUp = ports.clock.now() >= until;
   if (isOpening) await registerWait(ports, key, attempt, until);
   const found = await findDelivery({ task: attempt.task, key, search, woken: cell?.woken === true });
+  const keepSearch = (next: Search): Promise<Stored<Attempt>> =>
+    reviseAttempt(ports, attempt, stored, (current) => {
+      if (current.end || !current.wait) return current;
+      const theirs = current === attempt ? undefined : current.wait.search;
+      if (!theirs) return { ...current, wait: { ...current.wait, search: next } };
+      // Another step saved its place first. It may not have heard the wake that this step is about to forget, or seen the
+      // deadline pass. Otherwise this step writes nothing: steps that kept spoiling one another's writes would never finish.
+      const needsPass = theirs.pass ? cell?.woken && !theirs.pass.again : cell?.woken || timeIsUp;
+      return needsPass
+        ? { ...current, wait: { ...current.wait, search: withNewPass(theirs, ports.clock.now()) } }
+        : current;
+    });
 
   if (found.kind === "delivery") {
     const took = found.delivery;
     const interrupted = await cancelFirst(ports, run, took);
+    if (interrupted === "undecided") return keepSearch(found.later);
     if (interrupted) return interrupted;
     const missesRenewal = took.position.receivedAt < run.keptAt || ports.clock.now() >= renewalTime(ports, run);
     if (missesRenewal) await renewBlob(ports, ports.inbox, took.payload);
@@ -74,18 +87,7 @@ export async function lookAtWait(
   // A wait times out only after a whole pass that began past its deadline.
   if (found.kind === "nothing" && found.asOf >= until) return end(waiting.whenTimeIsUp);
   if (!found.search) return stored;
-  const next = found.kind === "nothing" && timeIsUp ? withNewPass(found.search, ports.clock.now()) : found.search;
-  return reviseAttempt(ports, attempt, stored, (current) => {
-    if (current.end || !current.wait) return current;
-    const theirs = current === attempt ? undefined : current.wait.search;
-    if (!theirs) return { ...current, wait: { ...current.wait, search: next } };
-    // Another step saved its place first. It may not have heard the wake that this step is about to forget, or seen the
-    // deadline pass. Otherwise this step writes nothing: steps that kept spoiling one another's writes would never finish.
-    const needsPass = theirs.pass ? cell?.woken && !theirs.pass.again : cell?.woken || timeIsUp;
-    return needsPass
-      ? { ...current, wait: { ...current.wait, search: withNewPass(theirs, ports.clock.now()) } }
-      : current;
-  });
+  return keepSearch(found.kind === "nothing" && timeIsUp ? withNewPass(found.search, ports.clock.now()) : found.search);
 }
 
 /**
@@ -99,8 +101,15 @@ export async function forgetWait(ports: Ports, { id, end, wait }: Attempt): Prom
   );
 }
 
-/** A delivery that both cancels a run and matches its wait cancels it, even if its request is not yet applied. */
-async function cancelFirst(ports: Ports, run: Run, delivery: DeliveryHead): Promise<Interrupted | undefined> {
+/**
+ * A delivery that both cancels a run and matches its wait cancels it, even if its request is not yet applied. During a
+ * deploy that can be undecided for a while, and the wait must not guess: neither a resume nor a cancel can be taken back.
+ */
+async function cancelFirst(
+  ports: Ports,
+  run: Run,
+  delivery: DeliveryHead,
+): Promise<Interrupted | "undecided" | undefined> {
   const { key } = run;
   if (key === undefined || run.parent) return undefined;
   // The wait may have heard it under another of its keys. If it has the run's key too, its request is there.
@@ -110,5 +119,6 @@ async function cancelFirst(ports: Ports, run: Run, delivery: DeliveryHead): Prom
   const requests = stored.flatMap((request) => request?.value ?? []);
   // Ingress stores no request for a workflow that it does not know.
   const mustMatch = delivery.key === key && (isRetired(ports, run) || (await wasUnknownTo(ports, run, delivery)));
+  if (mustMatch === undefined) return "undecided";
   return obeyRequests(ports, run, mustMatch ? [...requests, requestToMatch(delivery, run.workflow)] : requests);
 }

@@ -6,7 +6,9 @@ import { markTask } from "../../../shared/engine/commands/edit-run.ts";
 import { startRun } from "../../../shared/engine/commands/start-run.ts";
 import { receiveDelivery } from "../../../shared/engine/deliveries/receive-delivery.ts";
 import { advance } from "../../../shared/engine/runs/advance.ts";
+import { storeDeployed } from "../../../shared/engine/store/releases.ts";
 import { readHeader } from "../../../shared/engine/store/runs.ts";
+import { listRuns } from "../../../shared/engine/views/run-list.ts";
 import { readMail } from "../../../shared/model/runs/cancel.ts";
 import { capsFor } from "../../../shared/model/topology.ts";
 import { Machine } from "../../../shared/testing/machine.ts";
@@ -117,4 +119,28 @@ it("takes no wake for a call that is still in line, in a step that thaws after t
 
   await machine.act(() => advance(ports, stale));
   expect(await stateOf(ports, id, "call")).toMatchObject({ state: "waiting", attempt: 1 });
+});
+
+it.each([
+  ["lacks the workflow", () => [], "cancelled"],
+  ["lacks only the cancelOn", (spec) => [{ ...spec, cancelOn: [] }], "success"],
+])("neither resumes nor cancels until a delivery's release, which %s, is stored", async (_, workflowsOf, state) => {
+  const flow = workflow("flow", { on: [gh.on("push")], cancelOn: [gh.on("delete")] });
+  flow.wait("wait", { for: [gh.on("delete")], timeout: "1h" });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+  const { manifest } = ports.deployed;
+  const deployed = {
+    ...ports.deployed,
+    id: "newer",
+    manifest: { ...manifest, workflows: workflowsOf(manifest.workflows[0]) },
+  };
+  const runs = async () => (await listRuns(ports, { limit: 10 })).items;
+  await machine.act(() => deliver(ports, "push", EPOCH - 2 * SECOND));
+  await machine.act(() => deliver({ ...ports, deployed }, "delete", EPOCH - SECOND));
+  await machine.advance(MINUTE);
+  expect(await runs()).toMatchObject([{ state: "running" }]);
+  await machine.act(() => storeDeployed({ ...ports, deployed }));
+  await machine.advance(10 * SECOND);
+  expect(await runs()).toMatchObject([{ state }]);
 });
