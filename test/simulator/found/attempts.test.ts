@@ -1,4 +1,6 @@
 /** Faults in attempts and their leaks that the simulator found, each staged by hand. */
+
+import { once } from "node:events";
 import { defineApp, defineTrigger, workflow } from "belay-workflows";
 import { expect, it, vi } from "vitest";
 import { MINUTE, SECOND, Stack } from "../../../bench/load/stack.ts";
@@ -8,6 +10,7 @@ import { retryLeak } from "../../../shared/engine/commands/leaks.ts";
 import { startRun } from "../../../shared/engine/commands/start-run.ts";
 import { withNewPass } from "../../../shared/engine/runs/find-delivery.ts";
 import { visitHints } from "../../../shared/engine/send-hints.ts";
+import { readAttempt, reviseAttempt } from "../../../shared/engine/store/attempts.ts";
 import { listLeaks } from "../../../shared/engine/views/records.ts";
 import { TIMING } from "../../../shared/model/timing.ts";
 import { capsFor } from "../../../shared/model/topology.ts";
@@ -106,4 +109,30 @@ it("opens no leak when a poller that has lost its lease gives up on a job that i
   const hold = { attempt, isOurs: false, decide: async () => false };
   await conclude({ ports: machine.ports, hold }, { state: "failed", error: "Not seen to stop.", leak: true });
   expect((await listLeaks(machine.ports, { status: "open", limit: 10 })).items).toEqual([]);
+});
+
+it("keeps the wait after another poller's onKill when a thawed poller reports an earlier call", async () => {
+  const onKill = vi.fn(({ signal }) => once(signal, "abort").then(() => signal.throwIfAborted()));
+  const trigger = defineTrigger("stuck", { start: () => "job", poll: running, onKill });
+  const flow = workflow("flow");
+  flow.defer("job", { trigger, timeout: "1m", onKillTimeout: "1s", stopDeadline: "1h" });
+  const machine = machineOf(flow);
+  const { ports } = machine;
+
+  // Just before the first call is reported, another poller reports one of its own.
+  const { put } = ports.runs;
+  const pause = vi.spyOn(ports.runs, "put").mockImplementation(async (item, expected) => {
+    if (JSON.stringify(item).includes("killAgainAt")) {
+      pause.mockRestore();
+      const seen = await readAttempt(ports, item.pk.split("#")[1]);
+      const trigger = { ...seen.value.trigger, killAgainAt: ports.clock.now() + 10 * MINUTE };
+      await reviseAttempt(ports, seen.value, seen, (attempt) => ({ ...attempt, trigger }));
+    }
+    return put(item, expected);
+  });
+  await machine.act(() => startRun(ports, "flow", {}, "test"));
+  await machine.advance(10 * MINUTE);
+  expect(onKill).toHaveBeenCalledOnce();
+  await machine.advance(5 * MINUTE);
+  expect(onKill.mock.calls.length).toBeGreaterThan(1);
 });

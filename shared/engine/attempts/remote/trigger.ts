@@ -45,7 +45,10 @@ async function kill(visit: Visit<DeferSpec>, handle: Json, { cause }: StopOrder)
   if (result.kind === "threw") return poll(visit, handle, result.error);
   if (result.kind === "died") {
     const notBefore = calledAt + timeoutMs + killMargin + ports.timing.skew;
-    await hold.record((attempt) => withTrigger(attempt, { killAgainAt: notBefore }));
+    // A poller that was frozen gets here late, and must not shorten the time of a call that another has made since.
+    await hold.record((attempt) =>
+      withTrigger(attempt, { killAgainAt: Math.max(notBefore, attempt.trigger?.killAgainAt ?? 0) }),
+    );
     return poll(visit, handle, result.error);
   }
 
