@@ -1,10 +1,9 @@
 import { graphOf, taskOf } from "../../model/app/graph.ts";
 import { BelayError } from "../../model/errors.ts";
 import type { AttemptRef } from "../../model/runs/attempt.ts";
-import { endOf } from "../../model/runs/cell.ts";
 import { isOfCleanup, isTriedAgain, type Leak } from "../../model/runs/leak.ts";
 import { callbackIsBusy, queueCallback } from "../../model/runs/plan.ts";
-import { taskCell } from "../../model/runs/run.ts";
+import { scopeHasEnded } from "../../model/runs/readiness.ts";
 import type { GatePorts, Ports } from "../ports.ts";
 import { advanceById } from "../runs/advance.ts";
 import { closeLeak } from "../runs/review.ts";
@@ -160,8 +159,7 @@ async function refuseWhileInUse(ports: Ports, { id, attempt: { run: runId, task 
   const run = (await readHeader(ports, runId))?.run;
   const cell = run?.tasks.get(task);
   if (!run || cell?.state !== "failed" || task === run.keeps) return;
-  const scope = graphOf((await loadWorkflow(ports, run)).workflow).scopes.get(task) ?? [];
-  if (scope.every((user) => endOf(taskCell(run, user)))) return;
+  if (scopeHasEnded(run, graphOf((await loadWorkflow(ports, run)).workflow), task)) return;
   throw new BelayError(
     "conflict",
     `Run ${run.id} is still using what ${task} tears down. Resolve leak ${id} once that work has ended.`,

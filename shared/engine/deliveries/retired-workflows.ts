@@ -6,7 +6,7 @@ import { ownTargets, requestToMatch } from "../runs/own-conditions.ts";
 import { deliveryPlace, readDelivery } from "../store/deliveries.ts";
 import { type Glance, readLinks } from "../store/keys.ts";
 import { commit, contention, swapOf } from "../store/records.ts";
-import { mayAwaitRelease, releaseHas } from "../store/releases.ts";
+import { releaseHas } from "../store/releases.ts";
 import { requestPlace } from "../store/requests.ts";
 import { readHeader } from "../store/runs.ts";
 
@@ -22,8 +22,8 @@ export async function addRetiredRequests(
   const unasked = linked.filter(({ workflow }) => !delivery.requests.includes(workflow));
   const added: string[] = [];
   for (const on of unasked) {
-    const wasKnown = await releaseHas(ports, delivery.release, on.workflow);
-    if (wasKnown === undefined && mayAwaitRelease(ports, delivery)) return undefined;
+    const wasKnown = await releaseHas(ports, delivery, on.workflow);
+    if (wasKnown === undefined) return undefined;
     if (wasKnown || added.includes(on.workflow)) continue;
     if (!(await mayCancel(ports, delivery, on))) continue;
     await addRequest(ports, delivery, on.workflow);

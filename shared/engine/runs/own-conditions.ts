@@ -17,7 +17,7 @@ import type { Run } from "../../model/runs/run.ts";
 import type { Ports } from "../ports.ts";
 import { readBlob } from "../store/blobs.ts";
 import { readDelivery } from "../store/deliveries.ts";
-import { loadWorkflow, mayAwaitRelease, releaseHas } from "../store/releases.ts";
+import { loadWorkflow, releaseHas } from "../store/releases.ts";
 
 type Matchable = Pick<DeliveryHead, "webhook" | "event" | "payload">;
 
@@ -33,8 +33,8 @@ export async function wasUnknownTo(ports: Ports, run: Run, delivery: DeliveryHea
   if (!matchesEvent(cancelConditions((await loadWorkflow(ports, run)).workflow), delivery)) return false;
   const stored = await readDelivery(ports, delivery.ref);
   if (!stored) return false;
-  const wasKnown = await releaseHas(ports, stored.value.release, run.workflow);
-  return wasKnown === undefined && mayAwaitRelease(ports, stored.value) ? undefined : !wasKnown;
+  const wasKnown = await releaseHas(ports, stored.value, run.workflow);
+  return wasKnown === undefined ? undefined : !wasKnown;
 }
 
 /** A request that leaves it to each run's release whether the delivery cancels anything. */

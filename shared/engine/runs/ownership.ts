@@ -12,6 +12,7 @@ import type { Attempt } from "../../model/runs/attempt.ts";
 import { endOf } from "../../model/runs/cell.ts";
 import { isOfCleanup } from "../../model/runs/leak.ts";
 import { beginDrop, expiryOf, letGo } from "../../model/runs/owner.ts";
+import { scopeHasEnded } from "../../model/runs/readiness.ts";
 import type { Resource } from "../../model/runs/resource.ts";
 import { type Ownership, progressOf, type Run, taskCell } from "../../model/runs/run.ts";
 import type { Ports } from "../ports.ts";
@@ -98,9 +99,7 @@ async function dropIfDue({ ports, run, workflow, own, teardown, slot, resource }
     resource.order !== undefined || resource.stage === "dropping" || isIdle || run.stop?.cause === "webhook";
   const waiting: Run = { ...run, resource: { ...own, stage: "owner", isWanted: isWanted || undefined } };
   // After a drop that failed, a clear can set the teardown's scope going again and leave the teardown as it is.
-  const hasEnded = [teardown, ...(graphOf(workflow).scopes.get(teardown) ?? [])].every((id) =>
-    endOf(taskCell(run, id)),
-  );
+  const hasEnded = endOf(taskCell(run, teardown)) && scopeHasEnded(run, graphOf(workflow), teardown);
   if (!isWanted || !hasEnded || !(run.outcome || run.phase === "admitted")) return waiting;
 
   const { holder } = slot.value;

@@ -90,10 +90,11 @@ export function mayAwaitRelease({ clock, timing }: Ports, { position }: Delivery
   return clock.now() <= position.receivedAt + timing.unknownRelease;
 }
 
-/** Under any of the workflow's names. Undefined if the release is not stored. */
-export async function releaseHas(ports: Ports, id: string, workflow: string): Promise<boolean | undefined> {
-  const release = await findRelease(ports, id);
-  return release && findHeir(release.manifest, workflow) !== undefined;
+/** Whether the release that matched a delivery has the workflow, under any name. Undefined while it may yet be stored. */
+export async function releaseHas(ports: Ports, delivery: Delivery, workflow: string): Promise<boolean | undefined> {
+  const release = await findRelease(ports, delivery.release);
+  if (release) return findHeir(release.manifest, workflow) !== undefined;
+  return mayAwaitRelease(ports, delivery) ? undefined : false;
 }
 
 /** The code and graph of a run or an attempt. */

@@ -61,7 +61,7 @@ function moveTask(run: Run, spec: TaskSpec, cell: Cell, scene: Scene): Cell | un
   if (cell.clearedAt !== undefined && scene.clearing) return undefined;
 
   if (spec.teardownOf !== undefined) {
-    if (!scopeHasEnded(run, spec, scene)) return undefined;
+    if (!scopeHasEnded(run, scene.graph, spec.id)) return undefined;
     const setup = run.tasks.get(spec.teardownOf);
     if (!setup?.started) return moveTo(cell, "skipped", { reason: "setup_not_started" });
     const isNeedless = spec.isRollback && !hasGoneWrong(run, spec, scene);
@@ -77,7 +77,7 @@ function moveTask(run: Run, spec: TaskSpec, cell: Cell, scene: Scene): Cell | un
 function moveKeptTeardown(run: Run, spec: TaskSpec, cell: Cell, scene: Scene): Cell | undefined {
   const stage = run.resource?.stage;
   if (stage === "dropping") return cell.state === "retrying" ? retryIfDue(cell, scene) : nextAttempt(cell);
-  if (stage === "claiming" || !scopeHasEnded(run, spec, scene)) return undefined;
+  if (stage === "claiming" || !scopeHasEnded(run, scene.graph, spec.id)) return undefined;
   return stage ? moveTo(cell, "kept") : moveTo(cell, "skipped", { reason: "setup_not_started" });
 }
 
@@ -96,8 +96,9 @@ export function failsRun({ allowFailure }: TaskSpec, { state }: Cell): boolean {
   return state !== "success" && state !== "skipped" && state !== "kept" && !allowFailure;
 }
 
-function scopeHasEnded(run: Run, teardown: TaskSpec, { graph }: Scene): boolean {
-  return graph.scopes.get(teardown.id)?.every((id) => endOfTask(run, id)) ?? false;
+/** Whether all that the teardown waits for has ended. */
+export function scopeHasEnded(run: Run, graph: Graph, teardown: string): boolean {
+  return (graph.scopes.get(teardown) ?? []).every((id) => endOfTask(run, id));
 }
 
 function endOfTask(run: Run, id: string): EndedTaskState | undefined {
